@@ -1,0 +1,1 @@
+//! An async HDFS client.

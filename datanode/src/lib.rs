@@ -1,0 +1,1 @@
+//! The DataNode: replica store, write pipeline and reads.

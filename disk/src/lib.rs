@@ -1,0 +1,1 @@
+//! Crash-safe file operations and the lock on a server's directory.

@@ -1,0 +1,1 @@
+//! Who may connect to a Howdah server.

@@ -1,0 +1,1 @@
+//! HDFS and MapReduce in one small program.

@@ -1,0 +1,1 @@
+//! MapReduce: the job API, the sort engine, built-in jobs and submission.

@@ -1,0 +1,1 @@
+//! The NameNode: namespace, blocks, leases, placement, journal and checkpoints.

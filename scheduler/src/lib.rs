@@ -1,0 +1,1 @@
+//! The job scheduler, which answers YARN's client protocol.

@@ -1,0 +1,1 @@
+//! Hadoop's wire protocols: RPC, messages, packets, checksums, exceptions, paths and settings.

@@ -1,0 +1,1 @@
+//! Runs a job's tasks beside a DataNode and serves their output.
