@@ -1,1 +1,9 @@
 //! Hadoop's wire protocols: RPC, messages, packets, checksums, exceptions, paths and settings.
+
+mod exception;
+pub mod path;
+pub mod proto;
+pub mod rpc;
+
+pub use exception::{Exception, Kind};
+pub use path::DfsPath;

@@ -1,0 +1,212 @@
+//! The server: accepts connections, and routes each call to the service of its protocol.
+//!
+//! A call reaches a service only if the gate admits its caller to that service's audience. Bad bytes end the
+//! connection that sent them and nothing else.
+
+use std::{
+    io,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use howdah_gate::{Audience, Gate, Trust};
+use prost::Message;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+    time::timeout,
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    call::{self, Call, CallId, Caller, Session},
+    frame::{self, Inbox},
+    outbox::Outbox,
+};
+use crate::{
+    Exception, Kind,
+    proto::rpc::{CallHeader, ConnectionContext, MethodHeader, Sasl, reply_header::Outcome, sasl::Step},
+};
+
+/// Far above any real call: paths are at most 8,000 characters, and reports come in pages.
+const FRAME_BYTES_MAX: usize = 16 << 20;
+/// Enough for a peer that is not admitted to send a call and be told so.
+const UNADMITTED_FRAME_BYTES_MAX: usize = 64 << 10;
+const USER_NAME_BYTES_MAX: usize = 255;
+/// With more than this outstanding, a connection is not read, so that one client cannot fill the server's memory.
+const UNANSWERED_CALLS_MAX: usize = 4_096;
+const UNSENT_BYTES_MAX: usize = 256 << 10;
+/// How long a peer may take over its preamble, or leave a batch of replies unread.
+const STALL_TIME_MAX: Duration = Duration::from_secs(60);
+/// Closing a socket with unread bytes resets it, and the peer may then miss the reason.
+const LINGER_TIME: Duration = Duration::from_secs(1);
+
+const HTTP_HINT: &[u8] = b"HTTP/1.1 404 Not Found\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n\
+    This is Howdah's RPC port, for hdfs:// addresses. The web view has its own port, 9870 by default.\n";
+
+/// The calls of one protocol.
+pub trait Service: Send + Sync + 'static {
+    /// Runs on the connection's task, so it must not block.
+    fn call(self: Arc<Self>, call: Call<'_>);
+}
+
+/// Services by the name of their protocol.
+#[derive(Clone, Default)]
+pub struct Router(Vec<(&'static str, Audience, Arc<dyn Service>)>);
+
+impl Router {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn mount(&mut self, protocol: &'static str, audience: Audience, service: Arc<impl Service>) {
+        self.0.push((protocol, audience, service));
+    }
+
+    fn route(&self, protocol: &str, gate: &Gate, call: Call<'_>) {
+        let Some((_, audience, service)) = self.0.iter().find(|(name, ..)| *name == protocol) else {
+            return call.refuse(Kind::NoSuchProtocol.because(format!("This port does not serve {protocol:?}")));
+        };
+        match gate.admit(call.caller().trust, *audience) {
+            Ok(()) => Arc::clone(service).call(call),
+            Err(refusal) => call.refuse(Kind::AccessControl.because(refusal.to_string())),
+        }
+    }
+}
+
+/// Serves until `stop` is cancelled, which also ends every connection.
+pub async fn serve(listener: TcpListener, router: Router, gate: Gate, stop: CancellationToken) {
+    let router = Arc::new(router);
+    while let Some((stream, peer)) = stop.run_until_cancelled(howdah_gate::accept(&listener)).await {
+        let connection = Connection {
+            trust: gate.trust(&stream),
+            stream,
+            router: Arc::clone(&router),
+            gate: gate.clone(),
+            outbox: Arc::default(),
+            session: None,
+        };
+        tokio::spawn(stop.child_token().run_until_cancelled_owned(async move {
+            if let Err(error) = connection.run().await {
+                tracing::debug!(%peer, %error, "an RPC connection ended");
+            }
+        }));
+    }
+}
+
+struct Connection {
+    stream: TcpStream,
+    trust: Trust,
+    router: Arc<Router>,
+    gate: Gate,
+    outbox: Arc<Outbox>,
+    /// Set once the client has sent its context.
+    session: Option<Arc<Session>>,
+}
+
+impl Connection {
+    async fn run(mut self) -> io::Result<()> {
+        let mut preamble = [0; frame::PREAMBLE_BYTES];
+        timeout(STALL_TIME_MAX, self.stream.read_exact(&mut preamble)).await??;
+        if preamble.starts_with(b"GET ") {
+            return self.close(HTTP_HINT).await;
+        }
+        if !preamble.starts_with(frame::MAGIC) || preamble[4] != frame::VERSION {
+            let message = format!("This port speaks version {} of Hadoop RPC, and the client does not", frame::VERSION);
+            return self.fail(Kind::VersionMismatch.because(message)).await;
+        }
+
+        let mut inbox = Inbox::default();
+        let mut batch = Vec::new();
+        loop {
+            let wants_bytes = match self.handle_frames(&mut inbox) {
+                Ok(wants_bytes) => wants_bytes,
+                Err(exception) => return self.fail(exception).await,
+            };
+            self.outbox.take(&mut batch);
+            if !batch.is_empty() {
+                timeout(STALL_TIME_MAX, self.stream.write_all(&batch)).await??;
+                continue;
+            }
+            tokio::select! {
+                biased;
+                read = self.stream.read_buf(inbox.spare()), if wants_bytes => if read? == 0 { return Ok(()) },
+                () = self.outbox.filled() => {}
+            }
+        }
+    }
+
+    /// Handles frames while there is room for their replies. Returns true if it stopped for lack of a whole frame.
+    fn handle_frames(&mut self, inbox: &mut Inbox) -> Result<bool, Exception> {
+        let admitted = self.gate.admit(self.trust, Audience::Files).is_ok();
+        let limit = if admitted { FRAME_BYTES_MAX } else { UNADMITTED_FRAME_BYTES_MAX };
+        while self.has_room() {
+            let Some(frame) = inbox.peek(limit).map_err(malformed)? else { return Ok(true) };
+            self.handle_frame(frame)?;
+            inbox.consume(frame.len());
+        }
+        Ok(false)
+    }
+
+    fn has_room(&self) -> bool {
+        let unanswered = self.session.as_ref().map_or(0, |session| session.unanswered.load(Ordering::Relaxed));
+        unanswered < UNANSWERED_CALLS_MAX && self.outbox.len() < UNSENT_BYTES_MAX
+    }
+
+    fn handle_frame(&mut self, mut frame: &[u8]) -> Result<(), Exception> {
+        let header = CallHeader::decode_length_delimited(&mut frame).map_err(malformed)?;
+        match (header.call_id, &self.session) {
+            (number @ 0.., Some(session)) => {
+                let MethodHeader { method, protocol, .. } =
+                    MethodHeader::decode_length_delimited(&mut frame).map_err(malformed)?;
+                let is_retry = header.retry_count() > 0;
+                let id = header.client_id[..].try_into().ok().map(|client| CallId { client, number, is_retry });
+                self.router.route(&protocol, &self.gate, Call { method: &method, body: frame, number, id, session });
+            }
+            (frame::PING_ID, _) => {}
+            // Java negotiates whenever its user holds any token. Success at once tells it to go on without.
+            (frame::SASL_ID, None) => call::send(&self.outbox, frame::SASL_ID, Ok(Sasl { step: Step::Success.into() })),
+            (frame::CONTEXT_ID, None) => {
+                let context = ConnectionContext::decode_length_delimited(frame).map_err(malformed)?;
+                self.session = Some(Arc::new(self.open_session(context)?));
+            }
+            (number, _) => return Err(malformed(format_args!("call {number} is out of place"))),
+        }
+        Ok(())
+    }
+
+    fn open_session(&self, context: ConnectionContext) -> Result<Session, Exception> {
+        let user = context.user.and_then(|user| user.effective).unwrap_or_default();
+        if user.is_empty() || user.len() > USER_NAME_BYTES_MAX {
+            return Err(malformed(format_args!("a user name must have 1 to {USER_NAME_BYTES_MAX} bytes")));
+        }
+        let caller = Caller {
+            user: user.into(),
+            trust: self.trust,
+            address: self.stream.peer_addr().map_err(malformed)?,
+            local_address: self.stream.local_addr().map_err(malformed)?,
+        };
+        Ok(Session { caller: Arc::new(caller), outbox: Arc::clone(&self.outbox), unanswered: 0.into() })
+    }
+
+    async fn fail(self, exception: Exception) -> io::Result<()> {
+        let error = io::Error::other(exception.message.clone());
+        call::send_failure(&self.outbox, frame::INVALID_ID, Outcome::Fatal, exception);
+        let mut batch = Vec::new();
+        self.outbox.take(&mut batch);
+        self.close(&batch).await.and(Err(error))
+    }
+
+    async fn close(mut self, last_words: &[u8]) -> io::Result<()> {
+        let goodbye = async {
+            self.stream.write_all(last_words).await?;
+            self.stream.shutdown().await?;
+            tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await.map(drop)
+        };
+        timeout(LINGER_TIME, goodbye).await?
+    }
+}
+
+fn malformed(cause: impl std::fmt::Display) -> Exception {
+    Kind::RpcServer.because(format!("Bad RPC frame: {cause}"))
+}
