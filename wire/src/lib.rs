@@ -4,6 +4,7 @@ mod exception;
 pub mod path;
 pub mod proto;
 pub mod rpc;
+pub mod settings;
 
 pub use exception::{Exception, Kind};
 pub use path::DfsPath;
