@@ -1,1 +1,36 @@
-//! Black-box tests and benchmarks of the real programs.
+//! The harness for black-box tests and benchmarks: it runs the real programs, and Apache Hadoop beside them.
+//!
+//! - [`Cluster`] is a running Howdah and [`ApacheCluster`] a running Hadoop. Both are a [`Site`], so one piece of
+//!   code can do the same thing to either.
+//! - Every command has a time limit. Every process, port and directory is given back when its owner is dropped.
+//! - Whatever goes wrong is a panic that says what was run and what it printed. A missing tool fails; nothing skips.
+//! - Everything blocks. Async code runs under [`block_on`] or `#[tokio::test]`.
+//!
+//! ```no_run
+//! use howdah_integration::{Cluster, Site};
+//!
+//! let cluster = Cluster::start();
+//! cluster.dfs(&["-put", "-", "/greeting"]).stdin("hello\n").succeeds();
+//! assert_eq!(cluster.hadoop(&["fs", "-cat", "/greeting"]).succeeds().text(), "hello\n");
+//! ```
+
+mod apache;
+mod cluster;
+mod command;
+mod data;
+mod port;
+mod process;
+mod programs;
+mod site;
+pub mod tools;
+mod wait;
+
+pub use apache::{ApacheCluster, ApacheClusterBuilder};
+pub use cluster::{Cluster, ClusterBuilder};
+pub use command::{Command, Outcome};
+pub use data::{assert_same_bytes, seeded_bytes};
+pub use port::Port;
+pub use process::{Process, Signal};
+pub use programs::{dfs, howdah, mrjob, program_path};
+pub use site::{Site, superuser};
+pub use wait::{block_on, eventually};

@@ -1,0 +1,238 @@
+//! A Howdah cluster of real processes, on free ports, in a temporary directory.
+//!
+//! The NameNode keeps its RPC address across restarts, so clients may outlive one. Every other port changes. A start
+//! returns once the cluster takes writes and its DataNodes have joined. A failed test prints the servers' logs.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    thread,
+};
+
+use howdah_wire::proto::howdah::{ClusterStatus, ClusterStatusRequest};
+use tempfile::TempDir;
+
+use crate::{Command, Port, Process, Signal, Site, block_on, programs, superuser};
+
+/// How long the NameNode may hold one request for readiness, before the harness looks whether its servers still run.
+const READINESS_WAIT_MS: u32 = 500;
+
+#[must_use]
+pub struct ClusterBuilder {
+    datanodes: usize,
+    separate_roles: bool,
+    arguments: Vec<String>,
+}
+
+impl ClusterBuilder {
+    /// Three by default.
+    pub fn datanodes(self, datanodes: usize) -> Self {
+        Self { datanodes, ..self }
+    }
+
+    /// Runs `howdah namenode` and each `howdah datanode` as a process of its own, instead of one `howdah up`.
+    pub fn separate_roles(self) -> Self {
+        Self { separate_roles: true, ..self }
+    }
+
+    /// Gives every server `-D key=value`.
+    pub fn setting(self, key: &str, value: impl ToString) -> Self {
+        self.arguments(&["-D", &format!("{key}={}", value.to_string())])
+    }
+
+    /// Gives every server more arguments.
+    pub fn arguments(mut self, arguments: &[&str]) -> Self {
+        self.arguments.extend(arguments.iter().map(|&argument| argument.to_owned()));
+        self
+    }
+
+    /// A cluster of which nothing runs yet.
+    pub fn build(self) -> Cluster {
+        let [root, local] = [(); 2].map(|()| TempDir::with_prefix("howdah-test-").expect("a temporary directory"));
+        Cluster { running: BTreeMap::new(), ended_logs: String::new(), plan: self, port: Port::reserve(), root, local }
+    }
+
+    #[track_caller]
+    pub fn start(self) -> Cluster {
+        let mut cluster = self.build();
+        cluster.restart();
+        cluster
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    Up,
+    NameNode,
+    DataNode(usize),
+}
+
+pub struct Cluster {
+    /// First, so that the servers end before their directories are deleted.
+    running: BTreeMap<Role, Process>,
+    ended_logs: String,
+    plan: ClusterBuilder,
+    port: Port,
+    root: TempDir,
+    local: TempDir,
+}
+
+impl Cluster {
+    /// `howdah up` with three DataNodes.
+    #[track_caller]
+    pub fn start() -> Self {
+        Self::builder().start()
+    }
+
+    pub fn builder() -> ClusterBuilder {
+        ClusterBuilder { datanodes: 3, separate_roles: false, arguments: Vec::new() }
+    }
+
+    /// The `--dir` of `howdah up`, or of `howdah namenode`.
+    pub fn dir(&self) -> PathBuf {
+        self.root.path().join("cluster")
+    }
+
+    /// Where a DataNode keeps its replicas. They are numbered from 1.
+    pub fn datanode_dir(&self, number: usize) -> PathBuf {
+        let parent = if self.plan.separate_roles { self.root.path().to_owned() } else { self.dir() };
+        parent.join(format!("datanode-{number}"))
+    }
+
+    /// All that the servers have printed, those that have ended included.
+    pub fn log(&self) -> String {
+        let running = self.running.iter().map(|(role, process)| format!("--- {role:?}\n{}", process.output()));
+        self.ended_logs.clone() + &running.collect::<String>()
+    }
+
+    #[track_caller]
+    pub fn status(&self) -> ClusterStatus {
+        block_on(self.rpc(&superuser()).call(&ClusterStatusRequest::default())).expect("the cluster's status")
+    }
+
+    /// Ends every server with SIGKILL, all at once.
+    pub fn kill(&mut self) {
+        self.running.values().for_each(|process| process.signal(Signal::KILL));
+        for role in self.running.keys().copied().collect::<Vec<_>>() {
+            self.end(role, Signal::KILL);
+        }
+    }
+
+    /// Ends every server as Ctrl-C does. Each must exit with 0.
+    #[track_caller]
+    pub fn stop(&mut self) {
+        while let Some((&role, _)) = self.running.last_key_value() {
+            self.end(role, Signal::INT);
+        }
+    }
+
+    /// Starts every server that is not running, and waits until the cluster is ready.
+    #[track_caller]
+    pub fn restart(&mut self) {
+        let separate = [Role::NameNode].into_iter().chain((1..=self.plan.datanodes).map(Role::DataNode));
+        for role in if self.plan.separate_roles { separate.collect() } else { vec![Role::Up] } {
+            if !self.running.contains_key(&role) {
+                self.spawn(role);
+            }
+        }
+        self.wait_until_ready();
+    }
+
+    /// Starts a separate NameNode, and does not wait for it.
+    pub fn spawn_namenode(&mut self) {
+        self.spawn(Role::NameNode);
+    }
+
+    /// Starts a separate DataNode, and does not wait for it.
+    pub fn spawn_datanode(&mut self, number: usize) {
+        self.spawn(Role::DataNode(number));
+    }
+
+    /// Ends a separate NameNode with SIGKILL.
+    #[track_caller]
+    pub fn kill_namenode(&mut self) {
+        self.end(Role::NameNode, Signal::KILL);
+    }
+
+    /// Ends a separate DataNode with SIGKILL.
+    #[track_caller]
+    pub fn kill_datanode(&mut self, number: usize) {
+        self.end(Role::DataNode(number), Signal::KILL);
+    }
+
+    /// A separate DataNode's process, for other signals.
+    #[track_caller]
+    pub fn datanode(&self, number: usize) -> &Process {
+        self.running.get(&Role::DataNode(number)).expect("a running DataNode, under `separate_roles`")
+    }
+
+    /// Waits until a write would succeed, and at least as many DataNodes are live as are running.
+    #[track_caller]
+    pub fn wait_until_ready(&self) {
+        let (_, namenode) = self.running.first_key_value().expect("a running NameNode");
+        let datanodes = if self.plan.separate_roles { self.running.len() - 1 } else { self.plan.datanodes };
+        let request =
+            ClusterStatusRequest { wait_until_writable_ms: READINESS_WAIT_MS, wait_for_datanodes: datanodes as u32 };
+        namenode.wait_until("the cluster was ready", || {
+            assert!(self.running.values().all(Process::is_running), "a server ended before the cluster was ready");
+            let status = block_on(self.rpc(&superuser()).call(&request)).ok()?;
+            let joined = status.datanodes.iter().filter(|datanode| datanode.live).count() >= datanodes;
+            let writable = datanodes == 0 || status.not_writable.is_empty();
+            (joined && writable && self.conf_dir().join("core-site.xml").exists()).then_some(())
+        });
+    }
+
+    fn spawn(&mut self, role: Role) {
+        assert_eq!(role != Role::Up, self.plan.separate_roles, "single roles need `separate_roles`");
+        assert!(!self.running.contains_key(&role), "{role:?} is running already");
+        self.running.insert(role, self.command(role).spawn());
+    }
+
+    fn command(&self, role: Role) -> Command {
+        let (address, datanodes) = (self.address(), self.plan.datanodes.to_string());
+        let (arguments, dir): (&[&str], _) = match role {
+            Role::Up => (&["up", "--listen", &address, "--datanodes", &datanodes], self.dir()),
+            Role::NameNode => (&["namenode", "--listen", &address], self.dir()),
+            Role::DataNode(number) => (&["datanode", "--namenode", &address], self.datanode_dir(number)),
+        };
+        programs::howdah(arguments).arg("--dir").arg(dir).arg("--free-ports").args(&self.plan.arguments)
+    }
+
+    #[track_caller]
+    fn end(&mut self, role: Role, signal: Signal) {
+        let Some(process) = self.running.remove(&role) else { panic!("{role:?} is not running on its own") };
+        assert!(signal == Signal::KILL || process.is_running(), "{role:?} ended by itself:\n{}", process.output());
+        let outcome = process.end_with(signal);
+        self.ended_logs += &format!("--- {role:?}, {}\n{}{}", outcome.status, outcome.text(), outcome.stderr);
+        assert!(signal == Signal::KILL || outcome.status.success(), "{role:?} did not stop cleanly");
+    }
+}
+
+impl Site for Cluster {
+    fn address(&self) -> String {
+        self.port.address()
+    }
+
+    fn conf_dir(&self) -> PathBuf {
+        self.dir().join("conf")
+    }
+
+    fn local_dir(&self) -> &Path {
+        self.local.path()
+    }
+
+    fn servers(&self) -> Vec<&Process> {
+        self.running.values().collect()
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        let log = self.log();
+        if thread::panicking() {
+            eprintln!("The servers printed:\n{log}");
+        } else {
+            assert!(!log.contains("panicked at"), "a server panicked:\n{log}");
+        }
+    }
+}

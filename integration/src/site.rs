@@ -1,0 +1,72 @@
+//! What a user can do to any running cluster, Howdah or Hadoop, given only its directory of client settings.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use howdah_wire::rpc;
+
+use crate::{Command, Process, programs, tools};
+
+/// The user who runs the tests, and therefore every cluster that they start.
+pub fn superuser() -> String {
+    uzers::get_current_username().expect("the current user has a name").to_string_lossy().into_owned()
+}
+
+/// A running cluster. Its commands start in [`Site::local_dir`], with `HADOOP_CONF_DIR` set.
+pub trait Site: Sync {
+    /// The NameNode's RPC address, as `127.0.0.1:port`.
+    fn address(&self) -> String;
+
+    /// The directory of client settings.
+    fn conf_dir(&self) -> PathBuf;
+
+    /// A directory for a test's own files, empty at first and deleted with the cluster.
+    fn local_dir(&self) -> &Path;
+
+    /// The server processes that are running.
+    fn servers(&self) -> Vec<&Process>;
+
+    /// The processor time that those servers have used.
+    fn cpu_time(&self) -> Duration {
+        self.servers().into_iter().map(Process::cpu_time).sum()
+    }
+
+    /// A new connection to the NameNode.
+    fn rpc(&self, user: &str) -> rpc::Client {
+        rpc::Client::new(self.address(), user)
+    }
+
+    /// Points any command at this cluster.
+    fn attach(&self, command: Command) -> Command {
+        command.env("HADOOP_CONF_DIR", self.conf_dir()).current_dir(self.local_dir())
+    }
+
+    fn howdah(&self, arguments: &[&str]) -> Command {
+        self.attach(programs::howdah(arguments))
+    }
+
+    fn dfs(&self, arguments: &[&str]) -> Command {
+        self.attach(programs::dfs(arguments))
+    }
+
+    fn mrjob(&self, arguments: &[&str]) -> Command {
+        self.attach(programs::mrjob(arguments))
+    }
+
+    /// Apache's `hadoop` command: `fs`, `jar`, `job`, `dfsadmin` and so on.
+    fn hadoop(&self, arguments: &[&str]) -> Command {
+        self.attach(tools::hadoop(arguments))
+    }
+
+    /// One of Apache's example jobs. The first argument names it, such as `wordcount`.
+    fn hadoop_example(&self, arguments: &[&str]) -> Command {
+        self.hadoop(&["jar"]).arg(tools::hadoop_examples_jar()).args(arguments)
+    }
+
+    /// The program `integration/java/<class>.java`, with Hadoop's jars on its class path.
+    fn java(&self, class: &str, arguments: &[&str]) -> Command {
+        self.attach(tools::java(class)).args(arguments)
+    }
+}

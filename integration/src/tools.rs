@@ -1,0 +1,89 @@
+//! Other people's programs, installed on first use into `target/tools`: Apache Hadoop, Java drivers, Python packages.
+//!
+//! A tool's directory is named after a hash of its recipe, so a changed recipe installs afresh. A lock makes parallel
+//! tests wait for one installation, and a marker written last keeps an interrupted one from being trusted.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    sync::LazyLock,
+    time::Duration,
+};
+
+use sha2::{Digest, Sha256};
+
+use crate::{Command, programs::profile_dir};
+
+/// A few hundred megabytes over a slow line.
+const INSTALL_TIME_LIMIT: Duration = Duration::from_secs(20 * 60);
+
+/// Apache Hadoop 3.5.0, laid out like its release archive.
+pub fn hadoop_home() -> &'static Path {
+    static HOME: LazyLock<PathBuf> = LazyLock::new(|| {
+        let recipe = ["install", "launcher", "log4j.properties", "pom.xml"].map(|name| source("hadoop").join(name));
+        install_once("hadoop", &recipe, |home| {
+            Command::new(source("hadoop/install")).arg(home).time_limit(INSTALL_TIME_LIMIT).succeeds();
+        })
+    });
+    &HOME
+}
+
+/// Apache's `hadoop` command, pointed at no cluster.
+pub fn hadoop(arguments: &[&str]) -> Command {
+    Command::new(hadoop_home().join("bin/hadoop")).args(arguments)
+}
+
+/// Apache's example jobs, for `hadoop jar`.
+pub fn hadoop_examples_jar() -> PathBuf {
+    hadoop_home().join("share/hadoop/mapreduce/hadoop-mapreduce-examples.jar")
+}
+
+/// The program `integration/java/<class>.java`, pointed at no cluster. A compiler warning fails.
+pub fn java(class: &str) -> Command {
+    let file = source(&format!("java/{class}.java"));
+    let classes = install_once(&format!("java-{class}"), &[file.clone(), source("hadoop/pom.xml")], |classes| {
+        let class_path = hadoop(&["classpath"]).succeeds();
+        // `path` warns of jars that Hadoop's manifests name and Maven leaves out, which is not about our code.
+        let strict = Command::new("javac").args(["-Xlint:all,-path", "-Werror", "-proc:none", "-encoding", "UTF-8"]);
+        strict.args(["-cp", class_path.text().trim_end(), "-d"]).arg(classes).arg(&file).succeeds();
+    });
+    hadoop(&[class]).env("HADOOP_CLASSPATH", classes)
+}
+
+/// The program `integration/python/<script>.py`, with the packages that `<script>.txt` beside it lists.
+pub fn python(script: &str) -> Command {
+    let requirements = source(&format!("python/{script}.txt"));
+    let environment = install_once(&format!("python-{script}"), std::slice::from_ref(&requirements), |environment| {
+        Command::new("python3").args(["-m", "venv"]).arg(environment).succeeds();
+        let pip = Command::new(environment.join("bin/pip")).args(["install", "--quiet", "--requirement"]);
+        pip.arg(&requirements).time_limit(INSTALL_TIME_LIMIT).succeeds();
+    });
+    Command::new(environment.join("bin/python")).arg(source(&format!("python/{script}.py")))
+}
+
+fn source(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
+fn install_once(name: &str, recipe: &[PathBuf], install: impl FnOnce(&Path)) -> PathBuf {
+    let mut hash = Sha256::new();
+    for file in recipe {
+        hash.update(fs::read(file).unwrap_or_else(|error| panic!("cannot read {}: {error}", file.display())));
+    }
+    let version: String = hash.finalize()[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+    let tools = profile_dir().with_file_name("tools");
+    let dir = tools.join(format!("{name}-{version}"));
+    fs::create_dir_all(&tools).expect("a directory for tools");
+    let lock = File::create(tools.join(format!("{name}.lock"))).expect("a lock file");
+    lock.lock().expect("a lock");
+    let marker = dir.join(".installed");
+    if !marker.exists() {
+        if dir.exists() {
+            fs::remove_dir_all(&dir).expect("an interrupted installation can be removed");
+        }
+        fs::create_dir(&dir).expect("a directory for a tool");
+        install(&dir);
+        File::create(marker).expect("a marker file");
+    }
+    dir
+}
