@@ -1,10 +1,13 @@
 //! Hadoop's wire protocols: RPC, messages, packets, checksums, exceptions, paths and settings.
 
+pub mod checksum;
 mod exception;
+pub mod packet;
 pub mod path;
 pub mod proto;
 pub mod rpc;
 pub mod settings;
+pub mod transfer;
 
 pub use exception::{Exception, Kind};
 pub use path::DfsPath;
