@@ -2,6 +2,7 @@
 
 pub mod checksum;
 mod exception;
+mod job_id;
 pub mod packet;
 pub mod path;
 pub mod proto;
