@@ -1,1 +1,50 @@
-//! An async HDFS client.
+//! An async HDFS client, for Howdah and for Apache HDFS.
+//!
+//! ```no_run
+//! use howdah_client::{Client, CreateOptions, Settings};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let client = Client::new(&Settings::from_environment()?)?;
+//! let path = client.resolve("notes/today.txt")?; // Relative to /user/<name>.
+//!
+//! let mut writer = client.create(&path, CreateOptions::default()).await?;
+//! writer.write_all(b"an elephant never forgets\n").await?;
+//! writer.close().await?;
+//!
+//! for file in client.glob("notes/*.txt").await? {
+//!     let mut reader = client.open(&file.path).await?;
+//!     tokio::io::copy_buf(&mut reader, &mut tokio::io::stdout()).await?;
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! Start at [`Client`]. It makes a [`FileWriter`], which carries on when a DataNode dies, and a [`FileReader`], which
+//! checks every byte against its checksum and moves to another replica when one fails. Both have a blocking form for
+//! plain threads.
+
+#![warn(missing_docs)]
+
+mod blocking;
+mod client;
+mod cluster;
+mod config;
+mod error;
+mod glob;
+mod idle;
+mod namespace;
+mod read;
+mod status;
+mod trash;
+mod write;
+
+pub use blocking::{BlockingReader, BlockingWriter};
+pub use client::Client;
+pub use error::{Error, Result};
+pub use glob::{Glob, GlobBranch, GlobStep, NamePattern};
+pub use howdah_wire::DfsPath;
+pub use howdah_wire::proto::hdfs::ContentSummary;
+pub use howdah_wire::proto::howdah::ClusterStatus;
+pub use howdah_wire::settings::Settings;
+pub use read::FileReader;
+pub use status::{BlockLocation, FileKind, FileStatus, Page, Replica};
+pub use write::{CreateOptions, FileWriter};

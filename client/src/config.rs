@@ -1,0 +1,160 @@
+//! The settings that the client obeys, read and checked once.
+
+use std::io;
+use std::time::Duration;
+
+use howdah_wire::checksum::Checksum;
+use howdah_wire::packet::PACKET_BYTES_MAX;
+use howdah_wire::proto::hdfs::DatanodeId;
+use howdah_wire::settings::{self, DEFAULT_FS, Settings, parse_size};
+use tokio::net::TcpStream;
+
+const NAMENODE_DEFAULT: &str = "localhost:9000";
+/// What Hadoop's clients dial when a URI has no port.
+const NAMENODE_PORT_DEFAULT: u16 = 8020;
+/// Large enough that the cost of a packet is the cost of its bytes.
+const PACKET_BYTES_DEFAULT: u64 = 1 << 20;
+
+pub(crate) struct Config {
+    /// As `host:port`.
+    pub(crate) namenode: String,
+    pub(crate) replication: Option<u16>,
+    pub(crate) block_size_bytes: Option<u64>,
+    pub(crate) umask: u16,
+    pub(crate) trash: bool,
+    pub(crate) short_circuit: bool,
+    dial_by_name: bool,
+    pub(crate) socket_timeout: Duration,
+    /// A whole number of chunks.
+    pub(crate) packet_bytes: usize,
+}
+
+impl Config {
+    pub(crate) fn new(settings: &Settings) -> Result<Config, settings::Error> {
+        let namenode = |text: &str| match Uri::split(text) {
+            Some(uri) => uri.address().filter(|_| uri.is_hdfs()),
+            None => Uri { scheme: "hdfs", authority: text, path: "" }.address(),
+        };
+        let namenode = settings.parsed(DEFAULT_FS, "a cluster's address, such as hdfs://localhost:9000", namenode)?;
+        let packet_bytes = settings.size("dfs.client-write-packet-size", PACKET_BYTES_DEFAULT)?;
+        let chunk_bytes = Checksum::default().chunk_bytes();
+        let timeout =
+            settings.duration("dfs.client.socket-timeout", Duration::from_millis(1), Duration::from_secs(60))?;
+        Ok(Config {
+            namenode: namenode.unwrap_or_else(|| NAMENODE_DEFAULT.to_owned()),
+            replication: settings.parsed("dfs.replication", "a number of replicas", |text| text.parse().ok())?,
+            block_size_bytes: settings.parsed("dfs.blocksize", "a size such as 128m", parse_size)?,
+            umask: settings
+                .parsed("fs.permissions.umask-mode", "a mask such as 022 or u=rwx,g=rx,o=", parse_umask)?
+                .unwrap_or(0o022),
+            trash: settings.number("fs.trash.interval", 0.0)? > 0.0,
+            short_circuit: settings.boolean("dfs.client.read.shortcircuit", true)?,
+            dial_by_name: settings.boolean("dfs.client.use.datanode.hostname", false)?,
+            // To Hadoop, zero means no limit.
+            socket_timeout: if timeout.is_zero() { Duration::MAX } else { timeout },
+            // Half of the limit leaves room for the sums.
+            packet_bytes: (packet_bytes as usize).clamp(chunk_bytes, PACKET_BYTES_MAX / 2) / chunk_bytes * chunk_bytes,
+        })
+    }
+
+    /// Connects to a DataNode's transfer port.
+    pub(crate) async fn dial(&self, node: &DatanodeId) -> io::Result<TcpStream> {
+        let host = if self.dial_by_name { &node.host_name } else { &node.ip_address };
+        let port = u16::try_from(node.transfer_port).map_err(io::Error::other)?;
+        let stream = TcpStream::connect((host.as_str(), port)).await?;
+        stream.set_nodelay(true)?;
+        Ok(stream)
+    }
+}
+
+/// A URI as Hadoop splits it: with no query, no fragment and no escapes.
+pub(crate) struct Uri<'a> {
+    scheme: &'a str,
+    pub(crate) authority: &'a str,
+    pub(crate) path: &'a str,
+}
+
+impl<'a> Uri<'a> {
+    /// `None` if the text does not start with `scheme:/`.
+    pub(crate) fn split(text: &'a str) -> Option<Uri<'a>> {
+        let (scheme, rest) =
+            text.split_once(':').filter(|(scheme, rest)| !scheme.contains('/') && rest.starts_with('/'))?;
+        let (authority, path) = match rest.strip_prefix("//") {
+            Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
+            None => ("", rest),
+        };
+        Some(Uri { scheme, authority, path })
+    }
+
+    pub(crate) fn is_hdfs(&self) -> bool {
+        self.scheme.eq_ignore_ascii_case("hdfs")
+    }
+
+    /// The authority as `host:port`, if it is well formed.
+    pub(crate) fn address(&self) -> Option<String> {
+        let (host, port) = match self.authority.rsplit_once(':') {
+            // The last colon may lie inside the brackets of an IPv6 address.
+            Some((host, port)) if !port.ends_with(']') => (host, port.parse().ok()?),
+            _ => (self.authority, NAMENODE_PORT_DEFAULT),
+        };
+        let is_plain = |character: char| character.is_alphanumeric() || "-._[:%]".contains(character);
+        (!host.is_empty() && host.chars().all(is_plain)).then(|| format!("{host}:{port}"))
+    }
+}
+
+/// Reads a mask in octal, or the permissions that it leaves, as in `u=rwx,g=rx,o=`.
+fn parse_umask(text: &str) -> Option<u16> {
+    if let Ok(mask) = u16::from_str_radix(text, 8) {
+        return (mask <= 0o777).then_some(mask);
+    }
+    let mut allowed = 0;
+    for clause in text.split(',') {
+        let (who, what) = clause.trim().split_once('=')?;
+        let bits = |letters: &str, table: &[(char, u16)]| {
+            letters.chars().try_fold(0, |bits, letter| Some(bits | table.iter().find(|entry| entry.0 == letter)?.1))
+        };
+        let who = if who.is_empty() { "a" } else { who };
+        allowed |= bits(who, &[('u', 0o700), ('g', 0o070), ('o', 0o007), ('a', 0o777)])?
+            & bits(what, &[('r', 0o444), ('w', 0o222), ('x', 0o111)])?;
+    }
+    Some(0o777 & !allowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn config(key: &str, value: &str) -> Result<Config, settings::Error> {
+        Config::new(&Settings::from_iter([(key, value)]))
+    }
+
+    #[test]
+    fn the_cluster_may_be_named_in_each_of_hadoops_ways() {
+        for (text, address) in [
+            ("hdfs://name:9000/", "name:9000"),
+            ("hdfs://name", "name:8020"),
+            ("name:9000", "name:9000"),
+            ("hdfs://[::1]", "[::1]:8020"),
+            ("hdfs://[::1]:9000", "[::1]:9000"),
+        ] {
+            assert_eq!(config(DEFAULT_FS, text).unwrap().namenode, address);
+        }
+        for text in ["file:///", "hdfs:///", "hdfs://name:port", "hdfs://name:70000", "s3a://bucket", "a b", "/tmp"] {
+            assert!(config(DEFAULT_FS, text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_umask_is_octal_or_symbolic() {
+        assert_eq!(parse_umask("027"), Some(0o027));
+        assert_eq!(parse_umask("u=rwx,g=rx,o="), Some(0o027));
+        assert_eq!(parse_umask("a=r,u=w"), Some(0o133));
+        assert_eq!([parse_umask("1022"), parse_umask("089"), parse_umask("u=q")], [None; 3]);
+    }
+
+    #[test]
+    fn packets_hold_whole_chunks() {
+        let packet_bytes = |text| config("dfs.client-write-packet-size", text).unwrap().packet_bytes;
+        assert_eq!([packet_bytes("0"), packet_bytes("1500"), packet_bytes("1g")], [512, 1024, 8 << 20]);
+    }
+}

@@ -1,0 +1,191 @@
+//! Errors, sorted by what the caller does next. The NameNode's exceptions are translated here and nowhere else.
+
+use std::fmt::{self, Write};
+use std::io;
+use std::time::Duration;
+
+use howdah_wire::path::PathError;
+use howdah_wire::{DfsPath, Exception, Kind, rpc};
+
+/// The result of a call to the cluster.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Each displays as one line.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Nothing answers at the NameNode's address. Nothing was changed.
+    #[error(
+        "No cluster answers at {address} ({}): start one with `howdah up`, or name yours with HADOOP_CONF_DIR or -fs",
+        cause_only(.cause)
+    )]
+    NoCluster {
+        /// The `host:port` that was tried.
+        address: String,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+    /// Nothing is at this path.
+    #[error("{}: No such file or directory", Quoted(.0))]
+    NotFound(DfsPath),
+    /// Something is at this path already.
+    #[error("{}: File exists", Quoted(.0))]
+    AlreadyExists(DfsPath),
+    /// This path leads through a file.
+    #[error("{}: Not a directory", Quoted(.0))]
+    NotADirectory(DfsPath),
+    /// The call needs a file.
+    #[error("{}: Is a directory", Quoted(.0))]
+    IsADirectory(DfsPath),
+    /// The call needs an empty directory.
+    #[error("{}: Directory is not empty", Quoted(.0))]
+    NotEmpty(DfsPath),
+    /// This user may not do that. Holds the server's explanation.
+    #[error("{0}")]
+    Denied(String),
+    /// A path, pattern, option or setting is unusable. Trying again will not help.
+    #[error("{0}")]
+    Invalid(String),
+    /// The NameNode refused for some other reason.
+    #[error(transparent)]
+    Refused(Exception),
+    /// No replica gave good bytes at this place in the file. Other places may still be readable.
+    #[error("{}: Cannot read at byte {offset_bytes}: {cause}", Quoted(.path))]
+    Unreadable {
+        /// The file.
+        path: DfsPath,
+        /// The first byte that could not be read.
+        offset_bytes: u64,
+        /// What went wrong with each replica.
+        cause: String,
+    },
+    /// The file cannot be finished. Write it again from the start.
+    #[error("{}: Cannot write: {cause}", Quoted(.path))]
+    Unwritable {
+        /// The file.
+        path: DfsPath,
+        /// The failure that ended the attempt.
+        cause: String,
+    },
+    /// The NameNode was lost during the call, which may or may not have taken effect.
+    #[error(transparent)]
+    Rpc(rpc::Error),
+}
+
+impl Error {
+    /// Translates the failure of a call that concerns `path`.
+    pub(crate) fn about(path: &DfsPath, error: rpc::Error) -> Error {
+        let rpc::Error::Remote(exception) = &error else { return error.into() };
+        let path = path.clone();
+        match exception.kind {
+            Kind::FileNotFound => Error::NotFound(path),
+            Kind::FileAlreadyExists | Kind::AlreadyBeingCreated => Error::AlreadyExists(path),
+            Kind::ParentNotDirectory => Error::NotADirectory(path),
+            Kind::AccessControl if summary(exception).ends_with("(is not a directory)") => Error::NotADirectory(path),
+            Kind::DirectoryNotEmpty => Error::NotEmpty(path),
+            _ => error.into(),
+        }
+    }
+}
+
+impl From<rpc::Error> for Error {
+    fn from(error: rpc::Error) -> Error {
+        let exception = match error {
+            rpc::Error::Remote(exception) => exception,
+            rpc::Error::Unreachable { address, cause } => return Error::NoCluster { address, cause },
+            interrupted => return Error::Rpc(interrupted),
+        };
+        let message = Escaped(summary(&exception)).to_string();
+        match exception.kind {
+            Kind::AccessControl => Error::Denied(message),
+            Kind::InvalidPath | Kind::NameTooLong | Kind::IllegalArgument | Kind::HadoopIllegalArgument => {
+                Error::Invalid(message)
+            }
+            other => Error::Refused(other.because(message)),
+        }
+    }
+}
+
+impl From<PathError> for Error {
+    fn from(error: PathError) -> Error {
+        Error::Invalid(error.to_string())
+    }
+}
+
+/// The original stays inside, for [`io::Error::downcast`].
+impl From<Error> for io::Error {
+    fn from(error: Error) -> io::Error {
+        let kind = match &error {
+            Error::NoCluster { cause, .. } => cause.kind(),
+            Error::NotFound(_) => io::ErrorKind::NotFound,
+            Error::AlreadyExists(_) => io::ErrorKind::AlreadyExists,
+            Error::NotADirectory(_) => io::ErrorKind::NotADirectory,
+            Error::IsADirectory(_) => io::ErrorKind::IsADirectory,
+            Error::NotEmpty(_) => io::ErrorKind::DirectoryNotEmpty,
+            Error::Denied(_) => io::ErrorKind::PermissionDenied,
+            Error::Invalid(_) => io::ErrorKind::InvalidInput,
+            _ => io::ErrorKind::Other,
+        };
+        io::Error::new(kind, error)
+    }
+}
+
+/// Runs an exchange with a DataNode, and fails it as [`io::ErrorKind::TimedOut`] after `limit`.
+pub(crate) async fn within<T>(limit: Duration, exchange: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    let silence = |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {limit:?}"));
+    tokio::time::timeout(limit, exchange).await.map_err(silence)?
+}
+
+/// An exception's message without the stack trace that Apache's servers append.
+fn summary(exception: &Exception) -> &str {
+    exception.message.split("\n\tat ").next().unwrap_or_default().trim_end()
+}
+
+/// An I/O error's message on one line, without its number.
+pub(crate) fn cause_only(error: &io::Error) -> String {
+    Escaped(error.to_string().split(" (os error").next().unwrap_or_default()).to_string()
+}
+
+/// Text whose control characters can neither break the line nor drive a terminal.
+struct Escaped<'a>(&'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|character| match character.is_control() {
+            true => character.escape_default().fmt(formatter),
+            false => formatter.write_char(character),
+        })
+    }
+}
+
+/// A path, quoted as Hadoop's shell quotes it.
+pub(crate) struct Quoted<'a>(pub(crate) &'a DfsPath);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "`{}'", Escaped(self.0.as_str()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn translate(kind: Kind, message: &str) -> Error {
+        Error::about(&DfsPath::new("/a\nb").unwrap(), kind.because(message).into())
+    }
+
+    #[test]
+    fn messages_are_one_line() {
+        assert_eq!(translate(Kind::FileNotFound, "").to_string(), r"`/a\nb': No such file or directory");
+        let denied =
+            translate(Kind::AccessControl, "Permission denied: inode=\"/a\nb\"\n\tat org.apache.X(X.java:1)\n");
+        assert!(matches!(denied, Error::Denied(message) if message == r#"Permission denied: inode="/a\nb""#));
+    }
+
+    #[test]
+    fn a_path_beneath_a_file_is_not_a_denial() {
+        let error = translate(Kind::AccessControl, "/a (is not a directory)\n\tat org.apache.X(X.java:1)\n");
+        assert_eq!(io::Error::from(error).kind(), io::ErrorKind::NotADirectory);
+    }
+}

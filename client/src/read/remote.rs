@@ -1,0 +1,152 @@
+//! Reading a range of a replica over TCP. A packet's data goes from the socket straight into the caller's buffer.
+//!
+//! Packets must follow one another without a gap, each from the start of a chunk. A connection goes back to the cache
+//! only once its range has been read to the end and found good.
+
+use std::io;
+use std::ops::Range;
+
+use howdah_wire::checksum::{Checksum, malformed};
+use howdah_wire::packet::Head;
+use howdah_wire::proto::hdfs::{DatanodeId, LocatedBlock};
+use howdah_wire::proto::transfer::{BlockHeader, ClientHeader, OperationResponse, ReadBlock, ReadStatus, Status};
+use howdah_wire::transfer::{Operation, encode_message, read_message};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+
+use super::{Failure, PIECE_BYTES, keep_good_part};
+use crate::Client;
+use crate::error::within;
+
+/// The buffer serves heads and small replies. Larger reads bypass it.
+pub(super) type Connection = BufReader<TcpStream>;
+
+pub(super) struct RemoteChunks {
+    client: Client,
+    node_uuid: String,
+    /// Gone once the range is finished, or has failed.
+    connection: Option<Connection>,
+    pub(super) checksum: Checksum,
+    /// Where in the block the next byte from the socket belongs.
+    pub(super) offset_bytes: u64,
+    /// The end of the range that was asked for. The node sends on to the end of that chunk.
+    pub(super) end_bytes: u64,
+    /// The part of the block that the current packet covers, and its sums.
+    packet: Range<u64>,
+    sums: Vec<u8>,
+    /// The chunk at `offset_bytes` was bad.
+    damaged: bool,
+}
+
+impl RemoteChunks {
+    /// Asks a node for a range of a block.
+    pub(super) async fn open(
+        client: &Client,
+        block: &LocatedBlock,
+        node: &DatanodeId,
+        range: Range<u64>,
+        verify: bool,
+    ) -> io::Result<RemoteChunks> {
+        let base = BlockHeader { block: block.block.clone(), token: Some(block.token.clone()) };
+        let header = ClientHeader { base, client_name: client.lease().holder().to_owned() };
+        let (offset, length) = (range.start, range.end - range.start);
+        let mut request = Vec::new();
+        Operation::Read(ReadBlock { header, offset, length, send_checksums: Some(verify) }).encode(&mut request);
+
+        let (connection, response) = within(client.config().socket_timeout, ask(client, node, &request)).await?;
+        if !response.is_success() {
+            return Err(io::Error::other(response.message()));
+        }
+        let info = response.read_checksum.ok_or_else(|| malformed("the reply names no checksum"))?;
+        let checksum = Checksum::try_from(info.checksum)?;
+        let offset_bytes = checksum.chunk_start(offset);
+        if info.chunk_offset != offset_bytes {
+            return Err(malformed(format!("the reply starts at byte {}, not {offset_bytes}", info.chunk_offset)));
+        }
+        Ok(RemoteChunks {
+            client: client.clone(),
+            node_uuid: node.uuid.clone(),
+            connection: Some(connection),
+            checksum,
+            offset_bytes,
+            end_bytes: range.end,
+            packet: offset_bytes..offset_bytes,
+            sums: Vec::new(),
+            damaged: false,
+        })
+    }
+
+    /// Reads the next verified chunks, at least one, into a buffer of whole chunks.
+    pub(super) async fn read(&mut self, buffer: &mut [u8]) -> Result<usize, Failure> {
+        let Some(mut connection) = self.connection.take() else {
+            return Err(if self.damaged { Failure::Damaged } else { malformed("the read has ended").into() });
+        };
+        let limit = self.client.config().socket_timeout;
+        if self.offset_bytes == self.packet.end {
+            within(limit, self.start_packet(&mut connection)).await?;
+        }
+        let piece_bytes = PIECE_BYTES.next_multiple_of(self.checksum.chunk_bytes());
+        let length_bytes = buffer.len().min(piece_bytes).min((self.packet.end - self.offset_bytes) as usize);
+        let data = &mut buffer[..length_bytes];
+        if let Err(error) = within(limit, connection.read_exact(data)).await {
+            return keep_good_part(data, 0, error.into());
+        }
+        let sums = &self.sums[self.checksum.sums_bytes(self.offset_bytes - self.packet.start) as usize..];
+        if let Err(mismatch) = self.checksum.verify(data, sums) {
+            self.damaged = true;
+            self.offset_bytes += mismatch.offset_bytes as u64;
+            return keep_good_part(data, mismatch.offset_bytes, Failure::Damaged);
+        }
+
+        self.offset_bytes += length_bytes as u64;
+        if self.offset_bytes < self.end_bytes {
+            self.connection = Some(connection);
+        } else if self.offset_bytes == self.packet.end && within(limit, finish(&mut connection)).await.is_ok() {
+            self.client.read_caches().connections.put(self.node_uuid.clone(), connection);
+        }
+        Ok(length_bytes)
+    }
+
+    /// Reads all of a packet but its data.
+    async fn start_packet(&mut self, connection: &mut Connection) -> io::Result<()> {
+        let head = Head::read(connection).await?;
+        if head.data_bytes == 0 {
+            return Err(malformed(format!("the replica ends early, at byte {}", self.offset_bytes)));
+        }
+        if head.offset_bytes != self.offset_bytes
+            || head.offset_bytes != self.checksum.chunk_start(head.offset_bytes)
+            || head.sums_bytes as u64 != self.checksum.sums_bytes(head.data_bytes as u64)
+        {
+            return Err(malformed(format!("a packet does not fit at byte {}", self.offset_bytes)));
+        }
+        self.packet = head.offset_bytes..head.offset_bytes + head.data_bytes as u64;
+        self.sums.resize(head.sums_bytes, 0);
+        connection.read_exact(&mut self.sums).await?;
+        Ok(())
+    }
+}
+
+/// Sends a request, on a cached connection if one still works.
+async fn ask(client: &Client, node: &DatanodeId, request: &[u8]) -> io::Result<(Connection, OperationResponse)> {
+    let exchange = |mut connection: Connection| async move {
+        connection.write_all(request).await?;
+        read_message(&mut connection).await.map(|response| (connection, response))
+    };
+    if let Some(connection) = client.read_caches().connections.take(&node.uuid)
+        && let Ok(answered) = exchange(connection).await
+    {
+        return Ok(answered);
+    }
+    exchange(BufReader::new(client.config().dial(node).await?)).await
+}
+
+/// Ends a read, which readies the connection for another.
+async fn finish(connection: &mut Connection) -> io::Result<()> {
+    let head = Head::read(connection).await?;
+    if !head.last || head.body_bytes() > 0 {
+        return Err(malformed("the node sent more than was asked for"));
+    }
+    let mut status = Vec::new();
+    encode_message(&ReadStatus { status: Status::ChecksumOk.into() }, &mut status);
+    connection.write_all(&status).await
+}

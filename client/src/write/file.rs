@@ -1,0 +1,149 @@
+//! A file that is being written, as the NameNode sees it. Calls carry its id, so it may be renamed meanwhile.
+
+use std::time::Duration;
+
+use howdah_wire::proto::hdfs::{self, DatanodeInfo, ExtendedBlock, LocatedBlock};
+use howdah_wire::{DfsPath, Kind};
+
+use super::CreateOptions;
+use crate::{Client, Error, Result};
+
+/// Asks Apache HDFS for plain replicas even in a directory with an erasure-coding policy.
+const FLAG_SHOULD_REPLICATE: u32 = 0x80;
+/// Apache's NameNode says "not yet" until a DataNode has reported the last block. That usually takes a moment, so the
+/// pauses start at a millisecond. They double this many times, to half a minute in all.
+const REPORT_PAUSE_COUNT: u32 = 15;
+
+#[derive(Debug)]
+pub(super) struct OpenFile {
+    pub(super) client: Client,
+    pub(super) path: DfsPath,
+    pub(super) block_size_bytes: u64,
+    id: u64,
+    favored_nodes: Vec<String>,
+}
+
+impl OpenFile {
+    pub(super) async fn create(client: &Client, path: &DfsPath, options: CreateOptions) -> Result<OpenFile> {
+        let config = client.config();
+        let replication = match options.replication.or(config.replication) {
+            Some(replication) => replication.into(),
+            None => client.server_defaults().await?.replication,
+        };
+        let block_size_bytes = match options.block_size_bytes.or(config.block_size_bytes) {
+            Some(bytes) => bytes,
+            None => client.server_defaults().await?.block_size,
+        };
+        let chunk_bytes = howdah_wire::checksum::Checksum::default().chunk_bytes() as u64;
+        if block_size_bytes == 0 || !block_size_bytes.is_multiple_of(chunk_bytes) {
+            return Err(Error::Invalid(format!(
+                "dfs.blocksize is {block_size_bytes}, but must be a positive multiple of {chunk_bytes}"
+            )));
+        }
+
+        let overwrite = if options.overwrite { hdfs::CreateFlag::Overwrite as u32 } else { 0 };
+        let request = hdfs::CreateRequest {
+            path: path.to_string(),
+            permission: hdfs::Permission { mode: options.mode.unwrap_or(0o666 & !config.umask).into() },
+            client_name: client.lease().holder().to_owned(),
+            flags: hdfs::CreateFlag::Create as u32 | overwrite | FLAG_SHOULD_REPLICATE,
+            create_parent: !options.require_parent,
+            replication,
+            block_size: block_size_bytes,
+            erasure_coding_policy: None,
+        };
+        let id = client.call(path, &request).await?.status.unwrap_or_default().file_id();
+        let favored_nodes = options.favored_nodes;
+        Ok(OpenFile { client: client.clone(), path: path.clone(), block_size_bytes, id, favored_nodes })
+    }
+
+    pub(super) fn holder(&self) -> String {
+        self.client.lease().holder().to_owned()
+    }
+
+    /// Commits the `previous` block's length, and gets the next block with its nodes.
+    pub(super) async fn add_block(
+        &self,
+        previous: Option<&ExtendedBlock>,
+        excluded: &[DatanodeInfo],
+    ) -> Result<LocatedBlock> {
+        let request = hdfs::AddBlockRequest {
+            path: self.path.to_string(),
+            client_name: self.holder(),
+            previous: previous.cloned(),
+            excluded: excluded.to_vec(),
+            file_id: Some(self.id),
+            favored: self.favored_nodes.clone(),
+        };
+        for pause in report_pauses() {
+            match self.client.call(&self.path, &request).await {
+                Err(Error::Refused(refusal)) if refusal.kind == Kind::NotReplicatedYet => {
+                    tokio::time::sleep(pause).await
+                }
+                Ok(response) if response.block.locations.is_empty() => {
+                    return Err(self.unwritable("the NameNode chose no DataNode for a block".to_owned()));
+                }
+                outcome => return outcome.map(|response| response.block),
+            }
+        }
+        Err(self.unreported())
+    }
+
+    pub(super) async fn abandon_block(&self, block: ExtendedBlock) -> Result<()> {
+        let (path, client_name) = (self.path.to_string(), self.holder());
+        self.client
+            .call(&self.path, &hdfs::AbandonBlockRequest { block, path, client_name, file_id: Some(self.id) })
+            .await?;
+        Ok(())
+    }
+
+    /// The block under a new generation stamp, which counts only after [`record_pipeline`](Self::record_pipeline).
+    pub(super) async fn renew_stamp(&self, block: &ExtendedBlock) -> Result<LocatedBlock> {
+        let request = hdfs::UpdateBlockForPipelineRequest { block: block.clone(), client_name: self.holder() };
+        Ok(self.client.call(&self.path, &request).await?.block)
+    }
+
+    pub(super) async fn record_pipeline(&self, old_block: ExtendedBlock, rebuilt: &LocatedBlock) -> Result<()> {
+        let request = hdfs::UpdatePipelineRequest {
+            client_name: self.holder(),
+            old_block,
+            new_block: rebuilt.block.clone(),
+            nodes: rebuilt.locations.iter().map(|node| node.id.clone()).collect(),
+            storage_ids: rebuilt.storage_ids.clone(),
+        };
+        self.client.call(&self.path, &request).await?;
+        Ok(())
+    }
+
+    pub(super) async fn complete(&self, last: Option<ExtendedBlock>) -> Result<()> {
+        let (path, client_name) = (self.path.to_string(), self.holder());
+        let request = hdfs::CompleteRequest { path, client_name, last, file_id: Some(self.id) };
+        for pause in report_pauses() {
+            if self.client.call(&self.path, &request).await?.result {
+                return Ok(());
+            }
+            tokio::time::sleep(pause).await;
+        }
+        Err(self.unreported())
+    }
+
+    /// Deletes the file, unless another has taken its path.
+    pub(super) async fn delete(&self) -> Result<()> {
+        if self.client.try_stat(&self.path).await?.is_some_and(|status| status.file_id == self.id) {
+            self.client.delete(&self.path, false).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn unwritable(&self, cause: String) -> Error {
+        Error::Unwritable { path: self.path.clone(), cause }
+    }
+
+    fn unreported(&self) -> Error {
+        self.unwritable("no DataNode has reported the last block to the NameNode".to_owned())
+    }
+}
+
+fn report_pauses() -> impl Iterator<Item = Duration> {
+    (0..REPORT_PAUSE_COUNT).map(|doublings| Duration::from_millis(1 << doublings))
+}
