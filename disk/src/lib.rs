@@ -18,6 +18,15 @@ pub fn sync_directory(directory: &Path) -> io::Result<()> {
     File::open(directory)?.sync_all()
 }
 
+/// Makes a directory durable with everything beneath it, for files that other code wrote without syncing.
+pub fn sync_tree(directory: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() { sync_tree(&entry.path())? } else { File::open(entry.path())?.sync_all()? }
+    }
+    sync_directory(directory)
+}
+
 /// Creates a directory and its missing parents, closed to other users. One that exists is left as it is.
 pub fn create_directory(directory: &Path) -> io::Result<()> {
     if directory.is_dir() {

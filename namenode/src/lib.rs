@@ -1,1 +1,112 @@
-//! The NameNode: namespace, blocks, leases, placement, journal and checkpoints.
+//! The NameNode: the namespace, its blocks, and the DataNodes that hold them.
+//!
+//! `state` is the durable state machine, and `cluster` the soft state; both only decide. `service` turns calls into
+//! reads of the two, or into commands. `commit` journals a command, applies it and lets it be answered, and `store`
+//! keeps the journal and the checkpoints on disk.
+
+mod checkpointer;
+mod cluster;
+mod commit;
+mod core;
+mod ids;
+mod options;
+mod service;
+mod state;
+mod store;
+mod table;
+mod users;
+
+use std::{path::PathBuf, sync::Arc, thread};
+
+use howdah_disk::{DirectoryLock, LockError};
+use howdah_wire::{rpc::Router, settings::Settings};
+pub use store::StoreError;
+
+use crate::{
+    checkpointer::Checkpointer,
+    commit::{COMMITTER_THREADS, Committer},
+    core::Core,
+    options::Options,
+    state::Operation,
+};
+
+pub struct Config {
+    /// Created if it is missing, and formatted if it is empty.
+    pub dir: PathBuf,
+    pub settings: Settings,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Settings(#[from] howdah_wire::settings::Error),
+    #[error(transparent)]
+    Lock(#[from] LockError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Journal(#[from] howdah_wire::Exception),
+    #[error("cannot start a thread: {0}")]
+    Thread(#[from] std::io::Error),
+}
+
+/// A running NameNode. It serves on whichever ports its router is given.
+pub struct NameNode {
+    core: Arc<Core>,
+    threads: Vec<thread::JoinHandle<()>>,
+    _lock: DirectoryLock,
+}
+
+impl NameNode {
+    /// Loads the state, and begins a new epoch. Needs a multi-threaded Tokio runtime.
+    pub async fn start(config: Config) -> Result<Self, StartError> {
+        let options = Options::read(&config.settings)?;
+        let lock = DirectoryLock::acquire(&config.dir)?;
+        let (state, journal, checkpoints) = tokio::task::block_in_place(|| store::open(&config.dir))?;
+        let is_new = state.index() == 0;
+
+        let core = Arc::new(Core::new(state, options));
+        let (checkpointer, alarm) = Checkpointer::new(Arc::clone(&core), checkpoints);
+        let committer = Arc::new(Committer::new(Arc::clone(&core), journal, alarm));
+        let mut namenode = Self { core: Arc::clone(&core), threads: Vec::new(), _lock: lock };
+        for committer in std::iter::repeat_n(committer, COMMITTER_THREADS) {
+            namenode.spawn("committer", move || committer.run())?;
+        }
+        namenode.spawn("checkpointer", move || checkpointer.run())?;
+
+        if is_new {
+            let cluster_id = format!("howdah-{:016x}", random_u64()).into();
+            core.run(Operation::Format { cluster_id, supergroup: Arc::clone(&core.options.supergroup) }).await?;
+        }
+        core.run(Operation::BeginEpoch { epoch: random_u64() }).await?;
+        Ok(namenode)
+    }
+
+    /// Adds the NameNode's protocols to a router.
+    pub fn mount(&self, router: &mut Router) {
+        service::mount(&self.core, router);
+    }
+
+    /// Finishes the commands that are queued, and releases the directory. Dropping does the same, but blocks.
+    pub async fn stop(self) {
+        tokio::task::block_in_place(|| drop(self));
+    }
+
+    fn spawn(&mut self, name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+        self.threads.push(thread::Builder::new().name(name.to_owned()).spawn(body)?);
+        Ok(())
+    }
+}
+
+impl Drop for NameNode {
+    fn drop(&mut self) {
+        self.core.stop.cancel();
+        self.core.queue.close();
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
+
+/// From the operating system's generator, and never zero.
+fn random_u64() -> u64 {
+    uuid::Uuid::new_v4().as_u64_pair().1
+}

@@ -3,6 +3,7 @@
 pub mod checksum;
 mod exception;
 mod job_id;
+pub mod mode;
 pub mod packet;
 pub mod path;
 pub mod proto;

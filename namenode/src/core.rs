@@ -1,0 +1,101 @@
+//! What the services, the committers and the checkpointer share.
+//!
+//! Whoever needs both locks takes `state` first. Neither is held across I/O or an `await`.
+
+use std::{
+    pin::pin,
+    sync::{Arc, atomic::AtomicU64},
+    time::{Duration, Instant, SystemTime},
+};
+
+use howdah_wire::Exception;
+use parking_lot::RwLock;
+use tokio::sync::{Notify, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    cluster::Cluster,
+    commit::Queue,
+    options::Options,
+    state::{Command, Operation, Outcome, State},
+    users::Users,
+};
+
+/// The longest that a reply is held for DataNodes' reports. Clients give up after two minutes.
+pub(crate) const HOLD_TIME_MAX: Duration = Duration::from_secs(30);
+/// Reports wake held calls. This only lets them notice that their time is up.
+const HOLD_CHECK_INTERVAL: Duration = Duration::from_millis(250);
+
+pub(crate) struct Core {
+    pub(crate) state: RwLock<State>,
+    pub(crate) cluster: RwLock<Cluster>,
+    pub(crate) queue: Queue,
+    pub(crate) options: Options,
+    pub(crate) users: Users,
+    pub(crate) started: Instant,
+    /// How many blocks were placed.
+    pub(crate) placements: AtomicU64,
+    /// Signalled when a DataNode has reported.
+    pub(crate) reported: Notify,
+    /// Signalled when there may be deletions for DataNodes.
+    pub(crate) deletions_ordered: Notify,
+    pub(crate) stop: CancellationToken,
+}
+
+pub(crate) fn now_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+}
+
+impl Core {
+    pub(crate) fn new(state: State, options: Options) -> Self {
+        Self {
+            state: RwLock::new(state),
+            cluster: RwLock::new(Cluster::new(options.patience)),
+            queue: Queue::default(),
+            users: Users::new(&options),
+            options,
+            started: Instant::now(),
+            placements: AtomicU64::new(0),
+            reported: Notify::new(),
+            deletions_ordered: Notify::new(),
+            stop: CancellationToken::new(),
+        }
+    }
+
+    /// Submits a command of the NameNode's own at once. The future gives its outcome, and may be dropped.
+    pub(crate) fn run(&self, operation: Operation) -> impl Future<Output = Result<Outcome, Exception>> + use<> {
+        let (sender, outcome) = oneshot::channel();
+        let command = Command { time_ms: now_ms(), user: self.users.system(), call: None, operation };
+        self.queue.submit(command, Box::new(|outcome, _, _| drop(sender.send(outcome))));
+        async { outcome.await.unwrap_or_else(|_| Err(howdah_wire::Kind::Io.because("The NameNode is stopping"))) }
+    }
+
+    /// Whether some DataNode's report is due any moment, so that an answer without it would mislead.
+    pub(crate) fn expects_reports(&self, state: &State, cluster: &Cluster) -> bool {
+        let absent = state.node_uuids().len() - cluster.nodes().count();
+        (absent > 0 && self.started.elapsed() < HOLD_TIME_MAX)
+            || cluster.nodes().any(|(_, node)| !node.has_reported && node.last_contact.elapsed() < HOLD_TIME_MAX)
+    }
+
+    /// Holds a reply rather than tell the client to try again. Runs `attempt` now, and after each report until it
+    /// gives something for `then`. It is told how long it has waited, and must give in by [`HOLD_TIME_MAX`].
+    pub(crate) fn hold<T>(
+        self: &Arc<Self>,
+        attempt: impl Fn(&Self, Duration) -> Option<T> + Send + 'static,
+        then: impl FnOnce(&Self, T) + Send + 'static,
+    ) {
+        if let Some(value) = attempt(self, Duration::ZERO) {
+            return then(self, value);
+        }
+        let (core, began) = (Arc::clone(self), Instant::now());
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(async move {
+            loop {
+                let reported = pin!(core.reported.notified());
+                if let Some(value) = attempt(&core, began.elapsed()) {
+                    return then(&core, value);
+                }
+                let _ = tokio::time::timeout(HOLD_CHECK_INTERVAL, reported).await;
+            }
+        }));
+    }
+}

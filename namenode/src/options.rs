@@ -1,0 +1,60 @@
+//! The settings that a NameNode reads, under Hadoop's keys and with Hadoop's defaults unless noted.
+
+use std::{sync::Arc, time::Duration};
+
+use howdah_wire::settings::{Error, Settings};
+
+use crate::cluster::Patience;
+
+pub(crate) const BLOCK_BYTES_MIN_KEY: &str = "dfs.namenode.fs-limits.min-block-size";
+pub(crate) const BLOCKS_PER_FILE_MAX_KEY: &str = "dfs.namenode.fs-limits.max-blocks-per-file";
+
+pub(crate) struct Options {
+    pub(crate) replication: u16,
+    pub(crate) replication_max: u16,
+    pub(crate) block_bytes: u64,
+    pub(crate) block_bytes_min: u64,
+    pub(crate) blocks_per_file_max: usize,
+    pub(crate) listing_entries_max: usize,
+    pub(crate) checks_permissions: bool,
+    pub(crate) supergroup: Arc<str>,
+    /// Zero turns access times off.
+    pub(crate) access_time_precision: Duration,
+    /// A day, where Hadoop has no trash at all.
+    pub(crate) trash_interval: Duration,
+    pub(crate) heartbeat_interval: Duration,
+    pub(crate) patience: Patience,
+    pub(crate) checkpoint_commands: u64,
+    pub(crate) checkpoint_period: Duration,
+}
+
+impl Options {
+    pub(crate) fn read(settings: &Settings) -> Result<Self, Error> {
+        let (millisecond, second, minute) = (Duration::from_millis(1), Duration::from_secs(1), Duration::from_secs(60));
+        let positive = |key: &str, unit, default| match settings.duration(key, unit, default)? {
+            Duration::ZERO => Err(settings.invalid(key, "a time above zero")),
+            duration => Ok(duration),
+        };
+        let heartbeat_interval = positive("dfs.heartbeat.interval", second, 3 * second)?;
+        let recheck_interval = positive("dfs.namenode.heartbeat.recheck-interval", millisecond, 5 * minute)?;
+        Ok(Self {
+            replication: settings.number("dfs.replication", 3)?,
+            replication_max: settings.number("dfs.replication.max", 512)?,
+            block_bytes: settings.size("dfs.blocksize", 128 << 20)?,
+            block_bytes_min: settings.size(BLOCK_BYTES_MIN_KEY, 1 << 20)?,
+            blocks_per_file_max: settings.number(BLOCKS_PER_FILE_MAX_KEY, 10_000)?,
+            listing_entries_max: settings.number("dfs.ls.limit", 1_000)?.max(1),
+            checks_permissions: settings.boolean("dfs.permissions.enabled", true)?,
+            supergroup: settings.trimmed("dfs.permissions.superusergroup").as_deref().unwrap_or("supergroup").into(),
+            access_time_precision: settings.duration("dfs.namenode.accesstime.precision", millisecond, 60 * minute)?,
+            trash_interval: settings.duration("fs.trash.interval", minute, 24 * 60 * minute)?,
+            heartbeat_interval,
+            patience: Patience {
+                stale: positive("dfs.namenode.stale.datanode.interval", millisecond, 30 * second)?,
+                dead: recheck_interval.saturating_mul(2).saturating_add(heartbeat_interval.saturating_mul(10)),
+            },
+            checkpoint_commands: settings.number("dfs.namenode.checkpoint.txns", 1_000_000)?.max(1),
+            checkpoint_period: positive("dfs.namenode.checkpoint.period", second, 60 * minute)?,
+        })
+    }
+}

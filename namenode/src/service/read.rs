@@ -1,0 +1,222 @@
+//! The calls that change no durable state. They are answered from memory.
+
+use std::sync::Arc;
+
+use howdah_wire::{
+    DfsPath, Exception, Kind,
+    proto::hdfs::*,
+    rpc::{Caller, Reply},
+};
+use prost::Message;
+
+use super::view::{self, Locator};
+use crate::{
+    core::{Core, HOLD_TIME_MAX, now_ms},
+    ids::{BlockId, InodeId},
+    state::{Access, Intent, Operation, State, Visitor},
+};
+
+const BYTES_PER_CHECKSUM: u32 = 512;
+const PACKET_BYTES: u32 = 64 << 10;
+const BUFFER_BYTES: u32 = 4 << 10;
+const NO_QUOTA: u64 = u64::MAX;
+
+type Read<R> = Result<R, Exception>;
+
+/// Runs `read` on the state, as the caller, with a checked path.
+fn visit<R>(
+    core: &Core,
+    caller: &Caller,
+    path: String,
+    read: impl FnOnce(&State, Visitor<'_>, &DfsPath) -> Read<R>,
+) -> Read<R> {
+    let (path, user) = (DfsPath::new(path)?, core.users.identify(caller));
+    let state = core.state.read();
+    read(&state, state.visit(&user), &path)
+}
+
+/// Like [`visit`] for answers that locate blocks. One with a block that is nowhere is held while reports are due.
+fn locate<R: Message + 'static>(
+    core: &Arc<Core>,
+    reply: Reply<R>,
+    path: String,
+    read: impl Fn(&Core, &Locator<'_>, Visitor<'_>, &DfsPath) -> Read<R> + Send + 'static,
+) {
+    let path = match DfsPath::new(path) {
+        Ok(path) => path,
+        Err(error) => return reply.send(Err(error.into())),
+    };
+    let (caller, user) = (Arc::clone(reply.caller()), core.users.identify(reply.caller()));
+    core.hold(
+        move |core, waited| {
+            let state = core.state.read();
+            let cluster = core.cluster.read();
+            let locator = Locator::new(&state, &cluster, &caller);
+            let response = read(core, &locator, state.visit(&user), &path);
+            let is_premature = locator.missed_any() && waited < HOLD_TIME_MAX && core.expects_reports(&state, &cluster);
+            (!is_premature).then_some(response)
+        },
+        |_, response| reply.send(response),
+    );
+}
+
+/// Hadoop tells a superuser that nothing is beneath a file, and refuses everybody else.
+fn find(visitor: Visitor<'_>, path: &DfsPath) -> Read<Option<InodeId>> {
+    match visitor.resolve(path, Intent::Find) {
+        Err(_) if visitor.is_superuser() => Ok(None),
+        place => Ok(place?.target()),
+    }
+}
+
+pub(super) fn file_info(core: &Core, request: GetFileInfoRequest, caller: &Caller) -> Read<StatusResponse> {
+    visit(core, caller, request.path, |state, visitor, path| {
+        Ok(StatusResponse { status: find(visitor, path)?.map(|id| view::status(state, id)) })
+    })
+}
+
+/// There are no symbolic links.
+pub(super) fn file_link_info(core: &Core, request: GetFileLinkInfoRequest, caller: &Caller) -> Read<StatusResponse> {
+    file_info(core, GetFileInfoRequest { path: request.path }, caller)
+}
+
+pub(super) fn located_file_info(core: &Arc<Core>, request: GetLocatedFileInfoRequest, reply: Reply<StatusResponse>) {
+    let will_read = request.will_read();
+    locate(core, reply, request.path.unwrap_or_default(), move |_, locator, visitor, path| {
+        let id = find(visitor, path)?;
+        id.filter(|_| will_read).map_or(Ok(()), |id| visitor.require(id, Access::READ))?;
+        Ok(StatusResponse { status: id.map(|id| locator.located_status(id)) })
+    });
+}
+
+pub(super) fn listing(core: &Arc<Core>, request: GetListingRequest, reply: Reply<GetListingResponse>) {
+    let GetListingRequest { path, start_after, with_locations } = request;
+    locate(core, reply, path, move |core, locator, visitor, path| {
+        let state = locator.state;
+        let describe = |id| if with_locations { locator.located_status(id) } else { view::status(state, id) };
+        let Some(id) = visitor.resolve(path, Intent::Find)?.target() else { return Ok(GetListingResponse::default()) };
+        if !state.tree.inode(id).is_directory() {
+            return Ok(GetListingResponse { listing: Some(Listing { entries: vec![describe(id)], remaining: 0 }) });
+        }
+        visitor.require(id, Access::READ_EXECUTE)?;
+
+        // A page ends at the limit of entries, or of replicas.
+        let limit = core.options.listing_entries_max;
+        let (children, count) = state.tree.children_after(id, &start_after);
+        let (mut entries, mut replicas) = (Vec::with_capacity(count.min(limit)), 0);
+        for child in children.take(limit) {
+            let entry = FileStatus { name: state.tree.name(child).into(), ..describe(child) };
+            replicas +=
+                entry.locations.as_ref().map_or(0, |located| located.blocks.len() * entry.replication() as usize);
+            entries.push(entry);
+            if replicas >= limit {
+                break;
+            }
+        }
+        let remaining = i32::try_from(count - entries.len()).unwrap_or(i32::MAX).cast_unsigned();
+        Ok(GetListingResponse { listing: Some(Listing { entries, remaining }) })
+    });
+}
+
+pub(super) fn block_locations(
+    core: &Arc<Core>,
+    request: GetBlockLocationsRequest,
+    reply: Reply<GetBlockLocationsResponse>,
+) {
+    let GetBlockLocationsRequest { path, offset, length } = request;
+    locate(core, reply, path, move |core, locator, visitor, path| {
+        if offset.cast_signed() < 0 || length.cast_signed() < 0 {
+            return Err(
+                Kind::IllegalArgument.because(format!("Negative offset or length is not supported. File: {path}"))
+            );
+        }
+        let file = visitor.file(path)?;
+        visitor.require(file, Access::READ)?;
+        let precision_ms = core.options.access_time_precision.as_millis() as u64;
+        if precision_ms > 0 && now_ms().saturating_sub(locator.state.tree.inode(file).accessed_ms) > precision_ms {
+            drop(core.run(Operation::Touch { file })); // The read does not wait for it.
+        }
+        Ok(GetBlockLocationsResponse { locations: Some(locator.blocks(file, offset..offset + length)) })
+    });
+}
+
+pub(super) fn content_summary(
+    core: &Core,
+    request: GetContentSummaryRequest,
+    caller: &Caller,
+) -> Read<GetContentSummaryResponse> {
+    visit(core, caller, request.path, |state, visitor, path| {
+        let id = visitor.resolve(path, Intent::Find)?.existing()?;
+        visitor.require_survey(id)?;
+        let totals = state.files.weight(&state.tree, id);
+        let summary = ContentSummary {
+            length: totals.length_bytes.cast_unsigned(),
+            file_count: totals.files.cast_unsigned(),
+            directory_count: totals.directories.cast_unsigned(),
+            name_quota: NO_QUOTA,
+            space_consumed: totals.space_bytes.cast_unsigned(),
+            space_quota: NO_QUOTA,
+        };
+        Ok(GetContentSummaryResponse { summary })
+    })
+}
+
+pub(super) fn is_file_closed(core: &Core, request: IsFileClosedRequest, caller: &Caller) -> Read<Verdict> {
+    visit(core, caller, request.path, |state, visitor, path| {
+        Ok(Verdict { result: state.files.leases.get(visitor.file(path)?).is_none() })
+    })
+}
+
+pub(super) fn check_access(core: &Core, request: CheckAccessRequest, caller: &Caller) -> Read<Empty> {
+    let access = request.action().into();
+    visit(core, caller, request.path, |_, visitor, path| {
+        visitor.require(visitor.resolve(path, Intent::Find)?.existing()?, access).map(|()| Empty {})
+    })
+}
+
+/// No path is in an encryption zone.
+pub(super) fn encryption_zone(core: &Core, request: GetEncryptionZoneRequest, caller: &Caller) -> Read<Empty> {
+    visit(core, caller, request.path, |_, visitor, path| {
+        let id = visitor.resolve(path, Intent::Find)?.target();
+        id.map_or(Ok(()), |id| visitor.require(id, Access::READ)).map(|()| Empty {})
+    })
+}
+
+/// Every path is replicated.
+pub(super) fn erasure_coding_policy(
+    core: &Core,
+    request: GetErasureCodingPolicyRequest,
+    caller: &Caller,
+) -> Read<Empty> {
+    check_access(core, CheckAccessRequest { path: request.path, action: Action::Read.into() }, caller)
+}
+
+pub(super) fn server_defaults(core: &Core, _: GetServerDefaultsRequest, _: &Caller) -> Read<GetServerDefaultsResponse> {
+    let defaults = ServerDefaults {
+        block_size: core.options.block_bytes,
+        bytes_per_checksum: BYTES_PER_CHECKSUM,
+        packet_size: PACKET_BYTES,
+        replication: core.options.replication.into(),
+        buffer_size: BUFFER_BYTES,
+        trash_interval_minutes: Some(core.options.trash_interval.as_secs().div_ceil(60)),
+        checksum_type: Some(ChecksumType::Crc32c.into()),
+    };
+    Ok(GetServerDefaultsResponse { defaults })
+}
+
+pub(super) fn report_bad_blocks(core: &Core, request: ReportBadBlocksRequest, _: &Caller) -> Read<Empty> {
+    let state = core.state.read();
+    let mut cluster = core.cluster.write();
+    for LocatedBlock { block, locations, .. } in &request.blocks {
+        let id = BlockId::try_from(block.block_id)?;
+        for node in locations.iter().filter_map(|location| state.node_id(&location.id.uuid)) {
+            if cluster.handle_damage(&state, node, id) {
+                let (path, node) = (
+                    state.files.blocks.get(id).map(|block| state.tree.path_of(block.file)),
+                    &state.node_uuids()[usize::from(node.0)],
+                );
+                tracing::warn!(block = block.block_id, ?path, %node, "a reader found a damaged replica");
+            }
+        }
+    }
+    Ok(Empty {})
+}

@@ -1,0 +1,170 @@
+//! The state as clients see it: statuses, located blocks and DataNodes.
+
+use std::{cell::Cell, ops::Range, time::Instant};
+
+use howdah_wire::{proto::hdfs::*, rpc::Caller};
+
+use crate::{
+    cluster::{Cluster, Node},
+    core::now_ms,
+    ids::{BlockVersion, InodeId, NodeId},
+    state::State,
+};
+
+const RACK: &str = "/default-rack";
+/// Clients only hand it back, and a DataNode chooses its own volume.
+const STORAGE_ID: &str = "DS-0";
+
+/// The status of an inode, with no name and no locations.
+pub(super) fn status(state: &State, id: InodeId) -> FileStatus {
+    let (inode, profile) = (state.tree.inode(id), state.tree.profile(id));
+    let child_count = if inode.is_directory() { state.tree.child_count(id) } else { 0 };
+    FileStatus {
+        file_type: if inode.is_directory() { FileType::Directory } else { FileType::File }.into(),
+        name: Vec::new(),
+        length: state.files.length_bytes(id, inode),
+        permission: Permission { mode: profile.mode.into() },
+        owner: String::from(&*profile.owner),
+        group: String::from(&*profile.group),
+        modification_time: inode.modified_ms,
+        access_time: inode.accessed_ms,
+        replication: Some(profile.replication.into()),
+        block_size: Some(profile.block_bytes),
+        locations: None,
+        file_id: Some(id.get()),
+        child_count: Some(i32::try_from(child_count).unwrap_or(i32::MAX)),
+        flags: None,
+    }
+}
+
+/// How `caller` reaches a node.
+fn address(node: &Node, caller: &Caller) -> DatanodeInfo {
+    let mut id = node.id.clone();
+    if node.shares_namenode_address {
+        id.ip_address = caller.local_address.ip().to_canonical().to_string();
+    }
+    DatanodeInfo { id, rack: Some(RACK.to_owned()), ..DatanodeInfo::default() }
+}
+
+/// How `caller` reaches a node, and how the node is doing.
+pub(super) fn datanode(node: &Node, caller: &Caller) -> DatanodeInfo {
+    DatanodeInfo {
+        capacity: Some(node.usage.capacity_bytes),
+        used: Some(node.usage.used_bytes),
+        remaining: Some(node.usage.remaining_bytes),
+        last_contact: Some(now_ms().saturating_sub(node.last_contact.elapsed().as_millis() as u64)),
+        transfer_count: Some(node.usage.transfer_count),
+        replica_count: Some(u32::try_from(node.usage.replica_count).unwrap_or(u32::MAX)),
+        ..address(node, caller)
+    }
+}
+
+/// Why no DataNode could take a block now, and what to do about it.
+pub(super) fn obstacle_to_writing(state: &State, cluster: &Cluster, block_bytes: u64, now: Instant) -> Option<String> {
+    if cluster.writable_nodes(block_bytes, now).next().is_some() {
+        return None;
+    }
+    Some(match (state.node_uuids().len(), cluster.living_nodes(now).filter(|(_, node)| node.has_reported).count()) {
+        (0, _) => "no DataNode has joined yet; start one with `howdah datanode`".to_owned(),
+        (known, 0) => format!("none of the cluster's {known} DataNodes is in service; start them"),
+        _ => format!(
+            "no DataNode has room for a block of {block_bytes} bytes; free some space (the trash holds {} bytes)",
+            state.trash_bytes()
+        ),
+    })
+}
+
+/// Says where blocks are, to one caller at one moment.
+pub(super) struct Locator<'a> {
+    pub(super) state: &'a State,
+    cluster: &'a Cluster,
+    caller: &'a Caller,
+    now: Instant,
+    missed_any: Cell<bool>,
+}
+
+impl<'a> Locator<'a> {
+    pub(super) fn new(state: &'a State, cluster: &'a Cluster, caller: &'a Caller) -> Self {
+        Self { state, cluster, caller, now: Instant::now(), missed_any: Cell::new(false) }
+    }
+
+    /// Whether some block so far had no location.
+    pub(super) fn missed_any(&self) -> bool {
+        self.missed_any.get()
+    }
+
+    pub(super) fn located_status(&self, id: InodeId) -> FileStatus {
+        let status = status(self.state, id);
+        let is_file = status.file_type() == FileType::File;
+        FileStatus { locations: is_file.then(|| self.blocks(id, 0..u64::MAX)), ..status }
+    }
+
+    /// The blocks that hold `range`, or its start if it is empty, and the file's last block.
+    pub(super) fn blocks(&self, file: InodeId, range: Range<u64>) -> LocatedBlocks {
+        let (files, inode) = (&self.state.files, self.state.tree.inode(file));
+        let (length, last) = (files.length_bytes(file, inode), files.last_block(file, inode));
+        let last_offset = length - last.map_or(0, |last| last.length.get());
+        let is_unfinished = files.pipeline(file).is_some();
+
+        let (mut blocks, mut offset) = (Vec::new(), 0);
+        for &id in files.blocks_of(file, inode) {
+            let block = files.version(id);
+            let end = offset + block.length.get();
+            if offset >= range.end && offset > range.start {
+                break;
+            }
+            if end > range.start || length == 0 {
+                blocks.push(self.for_reading(block, offset));
+            }
+            offset = end;
+        }
+        LocatedBlocks {
+            file_length: if is_unfinished { last_offset } else { length },
+            blocks,
+            under_construction: files.leases.get(file).is_some(),
+            last_block: last.map(|last| self.for_reading(last, last_offset)),
+            last_block_complete: last.is_some() && !is_unfinished,
+        }
+    }
+
+    /// The block that was just added to a file, with its pipeline in order.
+    pub(super) fn new_block(&self, file: InodeId) -> LocatedBlock {
+        let block = self.state.last_block(file).expect("a block was just added");
+        let offset = self.state.files.length_bytes(file, self.state.tree.inode(file));
+        self.located(block, offset, self.state.files.pipeline(file).unwrap_or_default())
+    }
+
+    fn for_reading(&self, block: BlockVersion, offset: u64) -> LocatedBlock {
+        let (mut nodes, corrupt) = self.cluster.readable_at(self.state, block, self.now);
+        self.missed_any.set(self.missed_any() || nodes.is_empty());
+        // Nodes report in any order, which should not decide who serves all the reads.
+        nodes.sort_unstable();
+        let turn = block.id.get().checked_rem(nodes.len() as u64).unwrap_or(0);
+        nodes.rotate_left(turn as usize);
+        let reader = self.caller.address.ip();
+        nodes.sort_by_key(|&id| {
+            self.cluster.node(id).map(|node| (node.health(self.now, self.cluster.patience), !node.is_beside(reader)))
+        });
+        LocatedBlock { corrupt, ..self.located(block, offset, &nodes) }
+    }
+
+    fn located(&self, block: BlockVersion, offset: u64, nodes: &[NodeId]) -> LocatedBlock {
+        let locations: Vec<_> =
+            nodes.iter().filter_map(|&id| self.cluster.node(id)).map(|node| address(node, self.caller)).collect();
+        LocatedBlock {
+            block: ExtendedBlock {
+                pool_id: self.state.cluster_id().to_owned(),
+                block_id: block.id.get(),
+                generation_stamp: block.stamp.get(),
+                length: Some(block.length.get()),
+            },
+            offset,
+            corrupt: false,
+            token: Token::default(),
+            cached: vec![false; locations.len()],
+            storage_types: vec![StorageType::Disk.into(); locations.len()],
+            storage_ids: vec![STORAGE_ID.to_owned(); locations.len()],
+            locations,
+        }
+    }
+}

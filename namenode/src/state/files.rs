@@ -1,0 +1,141 @@
+//! What files hold: their blocks, and who is writing them.
+//!
+//! A block belongs to exactly one file. Only the last block of an open file can be unfinished.
+
+use std::{net::IpAddr, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    inode::{Content, Inode},
+    tree::{Totals, Tree},
+};
+use crate::{
+    ids::{BlockId, BlockLength, BlockVersion, GenerationStamp, InodeId, NodeId},
+    table::RowTable,
+};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Block {
+    pub(crate) file: InodeId,
+    pub(crate) stamp: GenerationStamp,
+    /// While the block is unfinished, the length that its writer last told of.
+    pub(crate) length: BlockLength,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct BlockList {
+    blocks: Vec<BlockId>,
+    /// The length of all but the last.
+    leading_bytes: u64,
+}
+
+/// A write lease. An open file has exactly one.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Lease {
+    pub(crate) holder: Arc<str>,
+    pub(crate) host: IpAddr,
+    /// The nodes that are receiving the last block, if that is unfinished.
+    pub(crate) pipeline: Option<Vec<NodeId>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Files {
+    pub(crate) blocks: RowTable<BlockId, Block>,
+    pub(super) lists: RowTable<InodeId, BlockList>,
+    pub(crate) leases: RowTable<InodeId, Lease>,
+}
+
+impl Files {
+    pub(crate) fn blocks_of<'a>(&'a self, file: InodeId, inode: &'a Inode) -> &'a [BlockId] {
+        match &inode.content {
+            Content::Directory | Content::NoBlocks => &[],
+            Content::OneBlock(block) => std::slice::from_ref(block),
+            Content::ManyBlocks => &self.list(file).blocks,
+        }
+    }
+
+    pub(crate) fn version(&self, id: BlockId) -> BlockVersion {
+        let block = self.blocks.get(id).expect("a file's blocks exist");
+        BlockVersion { id, stamp: block.stamp, length: block.length }
+    }
+
+    pub(crate) fn last_block(&self, file: InodeId, inode: &Inode) -> Option<BlockVersion> {
+        self.blocks_of(file, inode).last().map(|&id| self.version(id))
+    }
+
+    pub(crate) fn length_bytes(&self, file: InodeId, inode: &Inode) -> u64 {
+        let leading = if inode.content == Content::ManyBlocks { self.list(file).leading_bytes } else { 0 };
+        leading + self.last_block(file, inode).map_or(0, |last| last.length.get())
+    }
+
+    /// The nodes that are receiving the file's last block, if that is unfinished.
+    pub(crate) fn pipeline(&self, file: InodeId) -> Option<&[NodeId]> {
+        self.leases.get(file)?.pipeline.as_deref()
+    }
+
+    /// What an inode adds to the totals of the directories above it.
+    pub(crate) fn weight(&self, tree: &Tree, id: InodeId) -> Totals {
+        let inode = tree.inode(id);
+        if inode.is_directory() {
+            return tree.directory(id).expect("every directory is indexed").totals;
+        }
+        let length_bytes = self.length_bytes(id, inode).cast_signed();
+        Totals {
+            files: 1,
+            directories: 0,
+            open_files: self.leases.get(id).is_some().into(),
+            length_bytes,
+            space_bytes: length_bytes.wrapping_mul(tree.profiles.get(inode.profile).replication.into()),
+        }
+    }
+
+    pub(super) fn push_block(&mut self, file: InodeId, inode: &mut Inode, block: BlockVersion) {
+        let leading_bytes = self.length_bytes(file, inode);
+        self.blocks.insert(block.id, Block { file, stamp: block.stamp, length: block.length });
+        inode.content = match inode.content {
+            Content::Directory => unreachable!("a directory has no lease"),
+            Content::NoBlocks => Content::OneBlock(block.id),
+            Content::OneBlock(first) => {
+                self.lists.insert(file, BlockList { blocks: vec![first, block.id], leading_bytes });
+                Content::ManyBlocks
+            }
+            Content::ManyBlocks => {
+                let list = self.lists.get_mut(file).expect("the inode says that it has a list");
+                list.blocks.push(block.id);
+                list.leading_bytes = leading_bytes;
+                Content::ManyBlocks
+            }
+        };
+    }
+
+    pub(super) fn pop_block(&mut self, file: InodeId, inode: &mut Inode) -> Option<BlockId> {
+        let last = *self.blocks_of(file, inode).last()?;
+        self.blocks.remove(last);
+        inode.content = match self.lists.get_mut(file) {
+            None => Content::NoBlocks,
+            Some(BlockList { blocks, .. }) if blocks.len() == 2 => {
+                let first = blocks[0];
+                self.lists.remove(file);
+                Content::OneBlock(first)
+            }
+            Some(BlockList { blocks, leading_bytes }) => {
+                blocks.pop();
+                *leading_bytes -=
+                    self.blocks.get(blocks[blocks.len() - 1]).expect("a file's blocks exist").length.get();
+                Content::ManyBlocks
+            }
+        };
+        Some(last)
+    }
+
+    /// Gives the last block of its file a new stamp and length.
+    pub(super) fn revise_last_block(&mut self, version: BlockVersion) {
+        let block = self.blocks.get_mut(version.id).expect("a file's blocks exist");
+        (block.stamp, block.length) = (version.stamp, version.length);
+    }
+
+    fn list(&self, file: InodeId) -> &BlockList {
+        self.lists.get(file).expect("the inode says that it has a list")
+    }
+}

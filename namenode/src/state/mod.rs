@@ -1,0 +1,139 @@
+//! The NameNode's durable state, as a deterministic state machine.
+//!
+//! [`State::apply`] is the only way to change it. It reads no clock, disk or socket and never depends on the order of
+//! a hash map, so the same commands give the same state whether they are served or replayed. A command that fails
+//! changes nothing. Where replicas are, and who is alive, is soft state and lives in [`crate::cluster`].
+
+mod access;
+mod children;
+mod command;
+mod files;
+mod image;
+mod inode;
+mod ops;
+mod retries;
+#[cfg(test)]
+pub(crate) mod tests;
+mod tree;
+
+use std::sync::Arc;
+
+pub(crate) use access::{Access, Intent, Visitor};
+pub(crate) use command::{Command, Create, Layout, Operation, Outcome, Rank, User, Writer};
+use howdah_wire::Exception;
+pub(crate) use image::{PageKey, Restorer, StoredPage};
+use serde::{Deserialize, Serialize};
+
+use self::{files::Files, retries::Retries, tree::Tree};
+use crate::ids::{BlockId, BlockVersion, GenerationStamp, InodeId, NodeId};
+
+/// The directory in the root that holds users' homes.
+const HOMES: &str = "user";
+/// The directory in a home to which the shell moves what it deletes.
+const TRASH: &str = ".Trash";
+
+#[derive(Default)]
+pub(crate) struct State {
+    meta: Meta,
+    pub(crate) tree: Tree,
+    pub(crate) files: Files,
+    retries: Retries,
+    events: Vec<Event>,
+}
+
+/// Everything that is too small to need a table.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Meta {
+    /// How many commands were applied.
+    index: u64,
+    cluster_id: Arc<str>,
+    /// Each epoch with the index of the command that began it, oldest first.
+    epochs: Vec<(u64, u64)>,
+    /// The uuid of each DataNode, by its [`NodeId`].
+    nodes: Vec<Arc<str>>,
+    last_inode: u64,
+    last_block: u64,
+    last_stamp: u64,
+}
+
+/// A change that soft state must follow.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Event {
+    /// The block's stamp and length are now final.
+    Finished(BlockVersion),
+    /// The block is gone. `pipeline` has the nodes that were still receiving it.
+    Freed { block: BlockId, pipeline: Vec<NodeId> },
+    /// A node was dropped from a pipeline, and its replica is useless.
+    LeftBehind { block: BlockId, stamp: GenerationStamp, node: NodeId },
+}
+
+impl State {
+    pub(crate) fn apply(&mut self, command: &Command) -> Result<Outcome, Exception> {
+        self.meta.index += 1;
+        if let Some(earlier) = command.call.and_then(|call| self.retries.recall(call)) {
+            return earlier;
+        }
+        let outcome = ops::run(self, command)?;
+        if let Some(call) = command.call
+            && outcome != Outcome::Declined
+        {
+            self.retries.remember(call, outcome);
+        }
+        Ok(outcome)
+    }
+
+    /// Hands over what happened since the last time.
+    pub(crate) fn take_events(&mut self) -> impl Iterator<Item = Event> {
+        self.events.drain(..)
+    }
+
+    pub(crate) fn visit<'a>(&'a self, user: &'a User) -> Visitor<'a> {
+        Visitor { tree: &self.tree, user }
+    }
+
+    pub(crate) fn index(&self) -> u64 {
+        self.meta.index
+    }
+
+    pub(crate) fn cluster_id(&self) -> &str {
+        &self.meta.cluster_id
+    }
+
+    pub(crate) fn epoch(&self) -> u64 {
+        self.meta.epochs.last().map_or(0, |&(epoch, _)| epoch)
+    }
+
+    /// Whether this state is, or descends from, the one that had `index` during `epoch`.
+    pub(crate) fn descends_from(&self, epoch: u64, index: u64) -> bool {
+        let Some(position) = self.meta.epochs.iter().position(|&(known, _)| known == epoch) else { return false };
+        index < self.meta.epochs.get(position + 1).map_or(self.meta.index + 1, |&(_, began)| began)
+    }
+
+    /// Whether the id was handed out, though its block may be gone.
+    pub(crate) fn has_issued(&self, block: BlockId) -> bool {
+        block.get() <= self.meta.last_block
+    }
+
+    pub(crate) fn node_id(&self, uuid: &str) -> Option<NodeId> {
+        self.meta.nodes.iter().position(|known| **known == *uuid).map(|position| NodeId(position as u16))
+    }
+
+    pub(crate) fn node_uuids(&self) -> &[Arc<str>] {
+        &self.meta.nodes
+    }
+
+    /// What all users' trash holds, counting every replica.
+    pub(crate) fn trash_bytes(&self) -> i64 {
+        let homes = self.tree.child(InodeId::ROOT, HOMES).and_then(|homes| self.tree.directory(homes));
+        let bins =
+            homes.into_iter().flat_map(|homes| homes.children.iter()).filter_map(|home| self.tree.child(home, TRASH));
+        bins.map(|bin| self.files.weight(&self.tree, bin).space_bytes).fold(0, i64::saturating_add)
+    }
+
+    /// The nodes that are receiving `block`, if it is unfinished.
+    pub(crate) fn pipeline_of(&self, block: BlockId) -> Option<&[NodeId]> {
+        let file: InodeId = self.files.blocks.get(block)?.file;
+        let pipeline = self.files.pipeline(file)?;
+        (self.files.blocks_of(file, self.tree.inode(file)).last() == Some(&block)).then_some(pipeline)
+    }
+}

@@ -1,0 +1,194 @@
+//! One of the two checkpoint directories: a sled database of pages, and a manifest that vouches for it.
+//!
+//! A generation is valid exactly while it has a manifest. Writing removes the manifest first, and puts it back only
+//! after every file is synced, which sled 0.34 does not do by itself. The manifest has the count and a digest of the
+//! pages, so a database that lost or revived any is never believed. sled is open only while it is read or written,
+//! and so holds no memory in between.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+};
+
+use foldhash::HashMap;
+use howdah_wire::checksum::crc32c;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use crate::state::{PageKey, Restorer, State, StoredPage};
+
+const VERSION: u32 = 1;
+const MANIFEST: &str = "manifest.json";
+const DATABASE: &str = "sled";
+/// Present while the database is being loaded. sled can crash on damaged files, and then this is left behind.
+const LOADING: &str = "loading";
+const CACHE_BYTES: u64 = 4 << 20;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Manifest {
+    version: u32,
+    index: u64,
+    pages: u64,
+    /// The wrapping sum of each page's CRC32C times a number made from its key.
+    digest: u64,
+}
+
+impl Manifest {
+    fn add(&mut self, key: &[u8], page: &[u8]) {
+        self.pages += 1;
+        self.digest = self.digest.wrapping_add(fingerprint(key, page));
+    }
+
+    fn subtract(&mut self, key: &[u8], page: &[u8]) {
+        self.pages -= 1;
+        self.digest = self.digest.wrapping_sub(fingerprint(key, page));
+    }
+}
+
+fn fingerprint(key: &[u8], page: &[u8]) -> u64 {
+    (u64::from(crc32c(page)) + 1).wrapping_mul(u64::from(crc32c(key)) << 1 | 1)
+}
+
+pub(super) type Pages = Vec<(PageKey, Arc<dyn StoredPage>)>;
+
+pub(super) struct Generation {
+    directory: PathBuf,
+    manifest: Option<Manifest>,
+    /// Which allocation each stored page was made from. Empty if that is unknown, and then all is written again.
+    stored: HashMap<PageKey, Weak<dyn StoredPage>>,
+}
+
+impl Generation {
+    /// Reads the manifest only. One that cannot be read makes the generation invalid, unless it is from the future.
+    pub(super) fn inspect(directory: PathBuf) -> io::Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let bytes = fs::read(directory.join(MANIFEST)).unwrap_or_default();
+        if let Ok(Versioned { version }) = serde_json::from_slice(&bytes)
+            && version > VERSION
+        {
+            return Err(io::Error::other(format!("it has format version {version}, from a newer release of Howdah")));
+        }
+        Ok(Self { directory, manifest: serde_json::from_slice(&bytes).ok(), stored: HashMap::default() })
+    }
+
+    pub(super) fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// The index of the state that it holds, if it is valid.
+    pub(super) fn index(&self) -> Option<u64> {
+        self.manifest.map(|manifest| manifest.index)
+    }
+
+    /// Whether an earlier attempt to load it never ended.
+    pub(super) fn is_suspect(&self) -> bool {
+        self.directory.join(LOADING).exists()
+    }
+
+    /// Stops counting on it, so that it is the next to be written.
+    pub(super) fn distrust(&mut self) {
+        self.manifest = None;
+    }
+
+    pub(super) fn load(&mut self) -> io::Result<State> {
+        File::create(self.directory.join(LOADING))?;
+        let (database, mut restorer) = (self.open_database()?, Restorer::default());
+        let mut found = Manifest { pages: 0, digest: 0, ..self.manifest.expect("only a valid generation is loaded") };
+        for entry in database.iter() {
+            let (key, page) = entry?;
+            found.add(&key, &page);
+            restorer.add(decode_key(&key)?, &page).map_err(io::Error::other)?;
+        }
+        // Opening rewrites some of sled's files.
+        self.close_database(database)?;
+        if Some(found) != self.manifest {
+            return Err(io::Error::other("its pages do not match its manifest"));
+        }
+        let state = restorer.finish();
+        if state.index() != found.index {
+            return Err(io::Error::other("its manifest has the wrong index"));
+        }
+        fs::remove_file(self.directory.join(LOADING))?;
+        self.stored = state.pages().iter().map(|(key, page)| (*key, Arc::downgrade(page))).collect();
+        Ok(state)
+    }
+
+    /// Makes this generation hold `pages`, the state at `index`. If that fails or is stopped, it is left invalid.
+    pub(super) fn write(&mut self, index: u64, mut pages: Pages, stop: &CancellationToken) -> io::Result<()> {
+        let mut outdated = std::mem::take(&mut self.stored);
+        let earlier = self.manifest.take().filter(|_| !outdated.is_empty());
+        let stored = pages.iter().map(|(key, page)| (*key, Arc::downgrade(page))).collect();
+        // Letting go of pages early spares the state machine from copying them.
+        pages.retain(|(key, page)| {
+            outdated.remove(key).is_none_or(|old| !std::ptr::addr_eq(old.as_ptr(), Arc::as_ptr(page)))
+        });
+        pages.sort_unstable_by_key(|(key, _)| *key);
+
+        self.invalidate(earlier.is_some())?;
+        let database = self.open_database()?;
+        let mut manifest = Manifest { version: VERSION, index, ..earlier.unwrap_or_default() };
+        let removals = outdated.into_keys().map(|key| (key, None));
+        for (key, page) in removals.chain(pages.into_iter().map(|(key, page)| (key, Some(page.encode())))) {
+            if stop.is_cancelled() {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
+            let key = encode_key(key);
+            page.iter().for_each(|page| manifest.add(&key, page));
+            let old = match page {
+                Some(page) => database.insert(key, page)?,
+                None => database.remove(key)?,
+            };
+            old.iter().for_each(|old| manifest.subtract(&key, old));
+        }
+        self.close_database(database)?;
+        howdah_disk::replace_file(&self.directory.join(MANIFEST), &serde_json::to_vec(&manifest)?)?;
+        (self.manifest, self.stored) = (Some(manifest), stored);
+        Ok(())
+    }
+
+    fn invalidate(&self, keep_database: bool) -> io::Result<()> {
+        let absent_is_fine =
+            |error: io::Error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) };
+        howdah_disk::create_directory(&self.directory)?;
+        for name in [MANIFEST, LOADING] {
+            fs::remove_file(self.directory.join(name)).or_else(absent_is_fine)?;
+        }
+        howdah_disk::sync_directory(&self.directory)?;
+        if keep_database { Ok(()) } else { fs::remove_dir_all(self.directory.join(DATABASE)).or_else(absent_is_fine) }
+    }
+
+    fn open_database(&self) -> io::Result<sled::Db> {
+        let path = self.directory.join(DATABASE);
+        howdah_disk::create_directory(&path)?;
+        // A kill during an earlier open leaves one of these, and sled then fails on it.
+        for entry in fs::read_dir(&path)? {
+            let file = entry?.path();
+            if file.extension().is_some_and(|extension| extension == "generating") {
+                fs::remove_file(file)?;
+            }
+        }
+        Ok(sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None).open()?)
+    }
+
+    fn close_database(&self, database: sled::Db) -> io::Result<()> {
+        database.flush()?;
+        drop(database);
+        howdah_disk::sync_tree(&self.directory.join(DATABASE))
+    }
+}
+
+fn encode_key(key: PageKey) -> [u8; 9] {
+    let mut bytes = [key.table; 9];
+    bytes[1..].copy_from_slice(&key.number.to_be_bytes());
+    bytes
+}
+
+fn decode_key(bytes: &[u8]) -> io::Result<PageKey> {
+    let [table, number @ ..]: [u8; 9] = bytes.try_into().map_err(io::Error::other)?;
+    Ok(PageKey { table, number: u64::from_be_bytes(number) })
+}
