@@ -68,15 +68,19 @@ impl Config {
 }
 
 /// A URI as Hadoop splits it: with no query, no fragment and no escapes.
-pub(crate) struct Uri<'a> {
-    scheme: &'a str,
-    pub(crate) authority: &'a str,
-    pub(crate) path: &'a str,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Uri<'a> {
+    /// Such as `hdfs` or `file`.
+    pub scheme: &'a str,
+    /// `host:port`, or empty.
+    pub authority: &'a str,
+    /// Absolute, or empty.
+    pub path: &'a str,
 }
 
 impl<'a> Uri<'a> {
     /// `None` if the text does not start with `scheme:/`.
-    pub(crate) fn split(text: &'a str) -> Option<Uri<'a>> {
+    pub fn split(text: &'a str) -> Option<Uri<'a>> {
         let (scheme, rest) =
             text.split_once(':').filter(|(scheme, rest)| !scheme.contains('/') && rest.starts_with('/'))?;
         let (authority, path) = match rest.strip_prefix("//") {

@@ -39,6 +39,7 @@ mod write;
 
 pub use blocking::{BlockingReader, BlockingWriter};
 pub use client::Client;
+pub use config::Uri;
 pub use error::{Error, Result};
 pub use glob::{Glob, GlobBranch, GlobStep, NamePattern};
 pub use howdah_wire::DfsPath;
