@@ -14,6 +14,7 @@ use std::{
 use howdah_wire::proto::hdfs::{
     GetDatanodeReportRequest, MkdirsRequest, Permission, get_datanode_report_request::Filter,
 };
+use howdah_wire::settings::Settings;
 use tempfile::TempDir;
 
 use crate::{Port, Process, Site, block_on, superuser, tools};
@@ -148,10 +149,7 @@ impl ApacheCluster {
         settings.extend(LISTENERS.into_iter().zip(self.ports.iter().map(Port::address)));
         settings.extend(FIXED_SETTINGS.map(|(key, value)| (key, value.to_owned())));
         settings.extend(plan.settings.iter().map(|(key, value)| (key.as_str(), value.clone())));
-        let properties = settings
-            .iter()
-            .map(|(key, value)| format!("<property><name>{key}</name><value><![CDATA[{value}]]></value></property>\n"));
-        let xml = format!("<configuration>\n{}</configuration>\n", properties.collect::<String>());
+        let xml = Settings::from_iter(settings).to_xml();
         // Each file overrides only the defaults that load before it, so each gets every setting.
         fs::create_dir(self.conf_dir()).expect("a directory for settings");
         for name in ["core-site", "hdfs-site", "mapred-site", "yarn-site", "capacity-scheduler"] {
@@ -198,6 +196,10 @@ impl Site for ApacheCluster {
 
     fn local_dir(&self) -> &Path {
         self.local.path()
+    }
+
+    fn storage_dir(&self) -> &Path {
+        self.root.path()
     }
 
     fn servers(&self) -> Vec<&Process> {

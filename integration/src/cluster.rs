@@ -221,6 +221,10 @@ impl Site for Cluster {
         self.local.path()
     }
 
+    fn storage_dir(&self) -> &Path {
+        self.root.path()
+    }
+
     fn servers(&self) -> Vec<&Process> {
         self.running.values().collect()
     }

@@ -19,11 +19,17 @@ const TIME_LIMIT_DEFAULT: Duration = Duration::from_secs(120);
 /// Enough of an output to explain a failure, without flooding the terminal with a stored file.
 const SHOWN_BYTES_MAX: usize = 6_000;
 
+pub(crate) enum Input {
+    None,
+    Bytes(Vec<u8>),
+    Interactive,
+}
+
 /// A command that has not started.
 #[must_use = "a command does nothing until it is run or spawned"]
 pub struct Command {
     pub(crate) inner: process::Command,
-    pub(crate) stdin: Option<Vec<u8>>,
+    pub(crate) stdin: Input,
     pub(crate) stdout: Option<File>,
     pub(crate) time_limit: Duration,
 }
@@ -34,7 +40,7 @@ impl Command {
         for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"HADOOP_")) {
             inner.env_remove(name);
         }
-        Self { inner, stdin: None, stdout: None, time_limit: TIME_LIMIT_DEFAULT }
+        Self { inner, stdin: Input::None, stdout: None, time_limit: TIME_LIMIT_DEFAULT }
     }
 
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
@@ -59,7 +65,12 @@ impl Command {
 
     /// Feeds these bytes through a pipe. Without this, standard input is `/dev/null`.
     pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { stdin: Some(bytes.into()), ..self }
+        Self { stdin: Input::Bytes(bytes.into()), ..self }
+    }
+
+    /// Keeps standard input open, for [`Process::ask`].
+    pub fn interactive(self) -> Self {
+        Self { stdin: Input::Interactive, ..self }
     }
 
     /// Sends standard output to a file instead of collecting it.

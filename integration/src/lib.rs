@@ -20,8 +20,10 @@ mod command;
 mod data;
 mod port;
 mod process;
+mod procfs;
 mod programs;
 mod site;
+mod stranger;
 pub mod tools;
 mod wait;
 
@@ -33,4 +35,5 @@ pub use port::Port;
 pub use process::{Process, Signal};
 pub use programs::{dfs, howdah, mrjob, program_path};
 pub use site::{Site, superuser};
+pub use stranger::Stranger;
 pub use wait::{block_on, eventually};

@@ -4,8 +4,10 @@
 //! the caller's process group, so Ctrl-C on a test run reaches it. Dropping a process kills it.
 
 use std::{
-    fs::{self, File},
+    collections::BTreeSet,
+    fs::File,
     io::Write,
+    net::SocketAddr,
     os::unix::fs::FileExt,
     process::{Child, Stdio},
     thread,
@@ -19,10 +21,7 @@ use rustix::{
     process::{Pid, PidfdFlags, WaitId, WaitIdOptions, kill_process, pidfd_open, waitid},
 };
 
-use crate::{Command, Outcome, wait::POLL_INTERVAL};
-
-/// The unit of times in `/proc`, which Linux fixes for user space.
-const CLOCK_TICK: Duration = Duration::from_millis(10);
+use crate::{Command, Outcome, command::Input, procfs, wait::POLL_INTERVAL};
 
 pub struct Process {
     child: Child,
@@ -38,14 +37,16 @@ impl Process {
         let words = [inner.get_program()].into_iter().chain(inner.get_args());
         let command = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
         let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().expect("a temporary file"));
-        inner.stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::null() });
+        inner.stdin(if matches!(stdin, Input::None) { Stdio::null() } else { Stdio::piped() });
         inner.stdout(redirected.unwrap_or_else(|| stdout.try_clone().expect("a spare descriptor")));
         inner.stderr(stderr.try_clone().expect("a spare descriptor"));
         let mut child = match inner.spawn() {
             Ok(child) => child,
             Err(error) => panic!("cannot run `{command}`: {error}; scripts/test says what the tests need"),
         };
-        if let Some((mut pipe, bytes)) = child.stdin.take().zip(stdin) {
+        if let Input::Bytes(bytes) = stdin
+            && let Some(mut pipe) = child.stdin.take()
+        {
             // A child may exit without reading, so a failed write is no fault.
             thread::spawn(move || pipe.write_all(&bytes));
         }
@@ -97,9 +98,10 @@ impl Process {
         self.wait_until(&format!("it printed {text:?}"), || self.output().contains(text).then_some(()));
     }
 
-    /// Waits for the process to end. Fails if its time limit passes first.
+    /// Closes standard input, and waits for the process to end. Fails if its time limit passes first.
     #[track_caller]
     pub fn wait(mut self) -> Outcome {
+        drop(self.child.stdin.take());
         let handle = pidfd_open(Pid::from_child(&self.child), PidfdFlags::empty()).expect("Linux 5.3 or later");
         let limit = Timespec::try_from(self.time_limit).expect("a time limit in range");
         let ended = retry_on_intr(|| poll(&mut [PollFd::new(&handle, PollFlags::IN)], Some(&limit))).expect("poll");
@@ -119,21 +121,27 @@ impl Process {
         self.wait()
     }
 
-    /// Processor time so far, user and system, of all threads and of the children that the process has waited for.
+    /// Sends a line to an [interactive](Command::interactive) process, and returns the line that it prints next.
+    #[track_caller]
+    pub fn ask(&self, line: &str) -> String {
+        let answered_bytes = contents(&self.stdout).len();
+        let mut pipe = self.child.stdin.as_ref().expect("an interactive process");
+        // If the process has ended, the wait below says so, and shows why.
+        let _ = writeln!(pipe, "{line}");
+        self.wait_until(&format!("it answered {line:?}"), || {
+            let printed = String::from_utf8_lossy(&contents(&self.stdout)[answered_bytes..]).into_owned();
+            printed.split_once('\n').map(|(answer, _)| answer.to_owned())
+        })
+    }
+
+    /// Processor time so far, user and system, of the process and all its descendants.
     pub fn cpu_time(&self) -> Duration {
-        // The kernel's own figure is exact. The one in `/proc`, which alone covers children, moves in ticks.
-        let (mut clock, mut own) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
-        // SAFETY: each call writes only to the local variable that it is given.
-        let read = unsafe {
-            libc::clock_getcpuclockid(self.id().cast_signed(), &mut clock) == 0
-                && libc::clock_gettime(clock, &mut own) == 0
-        };
-        assert!(read, "cannot read the processor time of `{}`", self.command);
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.id())).expect("a child's status");
-        let (_, from_third_field) = stat.rsplit_once(") ").expect("a name in parentheses");
-        let cutime_and_cstime = from_third_field.split(' ').skip(13).take(2);
-        let ticks: u32 = cutime_and_cstime.map(|field| field.parse::<u32>().expect("a count of ticks")).sum();
-        Duration::new(own.tv_sec as u64, own.tv_nsec as u32) + CLOCK_TICK * ticks
+        procfs::cpu_time(self.id())
+    }
+
+    /// Every TCP address on which the process listens.
+    pub fn listening_addresses(&self) -> BTreeSet<SocketAddr> {
+        procfs::listening_addresses(self.id())
     }
 }
 

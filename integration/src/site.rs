@@ -5,7 +5,8 @@ use std::{
     time::Duration,
 };
 
-use howdah_wire::rpc;
+use howdah_client::Client;
+use howdah_wire::{rpc, settings::Settings};
 
 use crate::{Command, Process, programs, tools};
 
@@ -25,12 +26,30 @@ pub trait Site: Sync {
     /// A directory for a test's own files, empty at first and deleted with the cluster.
     fn local_dir(&self) -> &Path;
 
+    /// The directory that holds everything the servers store.
+    fn storage_dir(&self) -> &Path;
+
     /// The server processes that are running.
     fn servers(&self) -> Vec<&Process>;
 
     /// The processor time that those servers have used.
     fn cpu_time(&self) -> Duration {
         self.servers().into_iter().map(Process::cpu_time).sum()
+    }
+
+    /// The settings in [`Site::conf_dir`].
+    fn settings(&self) -> Settings {
+        Settings::from_directory(&self.conf_dir()).expect("the cluster's client settings")
+    }
+
+    /// The NameNode's HTTP address, as `host:port`.
+    fn web_address(&self) -> String {
+        self.settings().get("dfs.namenode.http-address").expect("an HTTP address in the cluster's settings")
+    }
+
+    /// A new client, acting as the superuser.
+    fn client(&self) -> Client {
+        Client::new(&self.settings()).expect("usable client settings").as_user(&superuser())
     }
 
     /// A new connection to the NameNode.

@@ -1,3 +1,12 @@
 //! Black-box tests of the real programs, a module for each topic. They are one program because linking is slow.
 //!
 //! `cargo build && cargo test --test cluster TOPIC` runs one topic.
+
+mod bad_frames;
+mod crashes;
+mod interchange;
+mod life_cycle;
+mod namespace;
+mod raw;
+mod schema;
+mod strangers;

@@ -1,0 +1,110 @@
+//! The method that every row shares: warm up, take turns, and keep each side's median.
+//!
+//! The sides alternate, so that a slow spell of the machine hits both. Each round starts on a quiet machine, so that
+//! neither pays for work that the other has put off.
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+use howdah_integration::Process;
+
+/// Servers count as idle once they use less than a twentieth of a core over this long.
+const IDLE_WINDOW: Duration = Duration::from_millis(200);
+/// A server that never rests is measured as it is.
+const IDLE_WINDOWS_MAX: u32 = 25;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scale {
+    Full,
+    Small,
+}
+
+impl Scale {
+    pub(crate) fn of(self, full: usize) -> usize {
+        if self == Self::Full { full } else { full / 100 }
+    }
+
+    /// How many rounds to throw away, and how many to keep. An odd number has a median.
+    pub(crate) fn rounds(self, warm_ups: usize, measured: usize) -> Rounds {
+        if self == Self::Full { Rounds { warm_ups, measured } } else { Rounds { warm_ups: 0, measured: 1 } }
+    }
+}
+
+/// What one round does, which decides the units of its figures.
+#[derive(Clone, Copy)]
+pub(crate) enum Amount {
+    OneRun,
+    Operations(usize),
+    Bytes(usize),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Sample {
+    pub(crate) elapsed: Duration,
+    pub(crate) server_cpu: Duration,
+}
+
+pub(crate) struct Comparison {
+    pub(crate) amount: Amount,
+    pub(crate) howdah: Sample,
+    pub(crate) peer: Sample,
+}
+
+pub(crate) struct Rounds {
+    warm_ups: usize,
+    measured: usize,
+}
+
+impl Rounds {
+    pub(crate) fn compare(
+        self,
+        amount: Amount,
+        mut howdah: impl FnMut() -> Sample,
+        mut peer: impl FnMut() -> Sample,
+    ) -> Comparison {
+        let mut kept = Vec::new();
+        for round in 0..self.warm_ups + self.measured {
+            let samples = [howdah(), peer()];
+            let label = if round < self.warm_ups { "warm-up" } else { "round" };
+            let [ours, theirs] = samples.map(|sample| amount.speed(sample.elapsed));
+            eprintln!("  {label:7}  {ours:>12}  {theirs:>12}");
+            kept.extend((round >= self.warm_ups).then_some(samples));
+        }
+        let [howdah, peer] = [0, 1].map(|side| Sample {
+            elapsed: median(kept.iter().map(|samples| samples[side].elapsed)),
+            server_cpu: median(kept.iter().map(|samples| samples[side].server_cpu)),
+        });
+        Comparison { amount, howdah, peer }
+    }
+}
+
+fn median(times: impl Iterator<Item = Duration>) -> Duration {
+    let mut times: Vec<_> = times.collect();
+    times.sort();
+    times[times.len() / 2]
+}
+
+/// Times `work`, and counts what `servers` spend on it.
+pub(crate) fn timed<T>(servers: &[&Process], work: impl FnOnce() -> T) -> (Sample, T) {
+    let cpu_time = || servers.iter().map(|server| server.cpu_time()).sum::<Duration>();
+    rustix::fs::sync();
+    let mut cpu_before = cpu_time();
+    for _ in 0..IDLE_WINDOWS_MAX {
+        thread::sleep(IDLE_WINDOW);
+        let earlier = std::mem::replace(&mut cpu_before, cpu_time());
+        if cpu_before.saturating_sub(earlier) < IDLE_WINDOW / 20 {
+            break;
+        }
+    }
+    let started = Instant::now();
+    let result = work();
+    (Sample { elapsed: started.elapsed(), server_cpu: cpu_time().saturating_sub(cpu_before) }, result)
+}
+
+/// Like [`timed`], for a warm driver that is sent `request` and answers with the seconds that it took by its own clock.
+pub(crate) fn timed_by(driver: &Process, servers: &[&Process], request: &str) -> Sample {
+    let (sample, seconds) = timed(servers, || driver.ask(request));
+    Sample { elapsed: Duration::from_secs_f64(seconds.parse().expect(&seconds)), ..sample }
+}

@@ -1,0 +1,49 @@
+//! Text to count: twelve words a line, drawn from a million by Zipf's law, as words in real text are.
+
+use std::{
+    collections::BTreeSet,
+    fs::File,
+    io::{BufWriter, Write},
+    iter,
+    path::Path,
+};
+
+use fastrand::Rng;
+
+const VOCABULARY_WORDS: usize = 1_000_000;
+const WORDS_PER_LINE: usize = 12;
+
+/// Writes whole lines until there are `length_bytes`, and returns what a word count of them must give.
+pub(crate) fn generate(path: &Path, length_bytes: usize) -> Vec<u8> {
+    let mut rng = Rng::with_seed(1);
+    let words = vocabulary(&mut rng);
+    let mut counts = vec![0_u64; words.len()];
+    let mut file = BufWriter::with_capacity(1 << 20, File::create(path).unwrap());
+    let mut written_bytes = 0;
+    while written_bytes < length_bytes {
+        for place in 1..=WORDS_PER_LINE {
+            let rank = zipf_rank(&mut rng);
+            counts[rank] += 1;
+            file.write_all(words[rank].as_bytes()).unwrap();
+            file.write_all(if place == WORDS_PER_LINE { b"\n" } else { b" " }).unwrap();
+            written_bytes += words[rank].len() + 1;
+        }
+    }
+    file.flush().unwrap();
+    let mut used: Vec<_> = words.iter().zip(counts).filter(|&(_, count)| count > 0).collect();
+    used.sort();
+    used.into_iter().flat_map(|(word, count)| format!("{word}\t{count}\n").into_bytes()).collect()
+}
+
+/// Distinct words of 2 to 12 letters, the commonest first.
+fn vocabulary(rng: &mut Rng) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    let words = iter::repeat_with(|| (0..rng.usize(2..=12)).map(|_| rng.lowercase()).collect::<String>());
+    words.filter(|word| seen.insert(word.clone())).take(VOCABULARY_WORDS).collect()
+}
+
+/// Counts from 0. Rounds a draw from the density 1/x, which gives the kth word a chance close to 1/k, in constant time.
+fn zipf_rank(rng: &mut Rng) -> usize {
+    let draw = 0.5 * (rng.f64() * (2.0 * VOCABULARY_WORDS as f64 + 1.0).ln()).exp();
+    (draw.round() as usize).clamp(1, VOCABULARY_WORDS) - 1
+}

@@ -1,0 +1,95 @@
+//! Word count: a file of text in, one sorted file of counts out. Every round's output is compared with the truth.
+//!
+//! Howdah and Hadoop are timed over their whole command, with default settings: three replicas and one reducer. DuckDB
+//! and Spark are timed inside a running session.
+
+use std::{fs, path::PathBuf, time::Duration};
+
+use howdah_integration::{ApacheCluster, Cluster, Command, Site, assert_same_bytes, block_on, tools};
+
+use crate::{
+    rounds::{Amount, Comparison, Sample, Scale, timed, timed_by},
+    text,
+};
+
+const LARGE_BYTES: usize = 1_000_000_000;
+const SMALL_BYTES: usize = 1_000;
+const INPUT: &str = "/text";
+const OUTPUT: &str = "/counts";
+/// Hadoop takes minutes over the large text.
+const JOB_TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+pub(crate) fn large_beside_duckdb(scale: Scale) -> Comparison {
+    let job = Job::prepare(scale.of(LARGE_BYTES));
+    let duckdb = job.howdah.attach(tools::python("duckdb_word_count")).time_limit(JOB_TIME_LIMIT).interactive().spawn();
+    let on_duckdb = || {
+        let sample = timed_by(&duckdb, &[&duckdb], "text counts");
+        let counts = job.howdah.local_dir().join("counts");
+        assert_same_bytes(&fs::read(&counts).unwrap(), &job.expected, "DuckDB's counts");
+        fs::remove_file(counts).unwrap();
+        sample
+    };
+    scale.rounds(1, 5).compare(Amount::OneRun, || job.on_howdah(), on_duckdb)
+}
+
+pub(crate) fn small_beside_spark(scale: Scale) -> Comparison {
+    let (job, apache) = (Job::prepare(SMALL_BYTES), ApacheCluster::builder().datanodes(3).start());
+    job.upload(&apache);
+    // Spark brings its own Hadoop client, which needs only the addresses in each request.
+    let spark = tools::python("spark_word_count").current_dir(apache.local_dir()).interactive().spawn();
+    let servers = [apache.servers(), vec![&spark]].concat();
+    let on_spark = || {
+        let sample = timed_by(&spark, &servers, &format!("hdfs://{0}{INPUT} hdfs://{0}{OUTPUT}", apache.address()));
+        job.check_and_delete_output(&apache);
+        sample
+    };
+    let comparison = scale.rounds(10, 11).compare(Amount::OneRun, || job.on_howdah(), on_spark);
+    spark.wait().success();
+    comparison
+}
+
+pub(crate) fn large_beside_yarn(scale: Scale) -> Comparison {
+    let (job, apache) = (Job::prepare(scale.of(LARGE_BYTES)), ApacheCluster::builder().datanodes(3).yarn().start());
+    job.upload(&apache);
+    // Every task is a new JVM, so a warm-up would gain Hadoop next to nothing.
+    scale.rounds(0, 1).compare(Amount::OneRun, || job.on_howdah(), || job.run(&apache, apache.hadoop_example(&[])))
+}
+
+/// A cluster that holds the text.
+struct Job {
+    howdah: Cluster,
+    text: PathBuf,
+    expected: Vec<u8>,
+}
+
+impl Job {
+    fn prepare(length_bytes: usize) -> Self {
+        let howdah = Cluster::start();
+        let text = howdah.local_dir().join("text");
+        let job = Self { expected: text::generate(&text, length_bytes), text, howdah };
+        job.upload(&job.howdah);
+        job
+    }
+
+    fn upload(&self, site: &dyn Site) {
+        site.dfs(&["-put"]).arg(&self.text).arg(INPUT).time_limit(JOB_TIME_LIMIT).succeeds();
+    }
+
+    fn on_howdah(&self) -> Sample {
+        self.run(&self.howdah, self.howdah.mrjob(&[]))
+    }
+
+    fn run(&self, site: &dyn Site, program: Command) -> Sample {
+        let command = program.args(["wordcount", INPUT, OUTPUT]).time_limit(JOB_TIME_LIMIT);
+        let (sample, _) = timed(&site.servers(), || command.succeeds());
+        self.check_and_delete_output(site);
+        sample
+    }
+
+    fn check_and_delete_output(&self, site: &dyn Site) {
+        let counts = site.dfs(&["-cat", &format!("{OUTPUT}/part-*")]).succeeds().stdout;
+        assert_same_bytes(&counts, &self.expected, "the counts");
+        let client = site.client();
+        assert!(block_on(client.delete(&client.resolve(OUTPUT).unwrap(), true)).unwrap());
+    }
+}
