@@ -41,7 +41,7 @@ Environment:
   HADOOP_CONF_DIR     A cluster's conf directory. Without it the cluster is hdfs://localhost:9000
   HADOOP_USER_NAME    The user to act as
 
-A path is absolute, relative to /user/NAME, or an hdfs:// or file:/// URI. Quote globs: '/logs/*.gz'.
+A path is absolute, relative to /user/NAME, or an hdfs:// or file:/// URI. Quote globs.
 A command's dash is optional. `dfs -help COMMAND` explains its flags.
 
 Examples:
