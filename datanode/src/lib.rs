@@ -1,1 +1,145 @@
-//! The DataNode: replica store, write pipeline and reads.
+//! The DataNode: it stores replicas, passes them along write pipelines, and serves them to readers.
+//!
+//! `store` owns the disk, `transfer` moves blocks over TCP, `services` answers the two small ports, and `link` keeps
+//! the NameNode informed. Waiting for peers happens on Tokio; whatever may wait for the disk has a thread.
+
+mod envelope;
+mod identity;
+mod link;
+mod node;
+mod services;
+mod store;
+mod transfer;
+mod tuning;
+
+use std::{
+    io,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use howdah_disk::{DirectoryLock, LockError};
+use howdah_gate::{Gate, ListenError};
+use howdah_wire::{
+    proto::hdfs::DatanodeId,
+    settings::{self, Settings},
+};
+use tokio::{sync::mpsc, task::JoinHandle};
+use tokio_util::sync::DropGuard;
+
+use crate::{
+    identity::Identity,
+    link::Link,
+    node::{Node, blocking},
+    store::Store,
+    tuning::Tuning,
+};
+
+pub struct Config {
+    pub dir: PathBuf,
+    /// Where blocks are transferred. Port 0 stands for any free port, which is also what the IPC port takes.
+    pub listen: SocketAddr,
+    /// The NameNode's `host:port`.
+    pub namenode: String,
+    pub settings: Settings,
+    pub gate: Gate,
+}
+
+/// Why a DataNode did not start.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Settings(#[from] settings::Error),
+    #[error(transparent)]
+    Lock(#[from] LockError),
+    #[error(transparent)]
+    Listen(#[from] ListenError),
+    #[error("{} is missing, so nothing says which cluster the replicas beside it belong to; restore it, or choose another --dir", .0.display())]
+    NoIdentity(PathBuf),
+    #[error("cannot start the DataNode: {0}")]
+    Io(#[from] io::Error),
+}
+
+/// A running DataNode. Dropping it stops it too, but without waiting.
+pub struct DataNode {
+    id: DatanodeId,
+    stop: DropGuard,
+    stopped: JoinHandle<()>,
+}
+
+impl DataNode {
+    /// Opens the directory and the ports. The node registers as soon as its NameNode answers.
+    pub async fn start(Config { dir, listen, namenode, settings, gate }: Config) -> Result<Self, Error> {
+        let tuning = Tuning::from_settings(&settings)?;
+        let transfer_port = howdah_gate::listen(listen)?;
+        let ipc_port = howdah_gate::listen(SocketAddr::new(listen.ip(), 0))?;
+        let (changed, changes) = mpsc::unbounded_channel();
+        let identity_path = Identity::path(&dir);
+        let (lock, store, identity) = blocking(move || open_directory(&dir, tuning.reserved_bytes, changed)).await?;
+        let id = DatanodeId {
+            ip_address: listen.ip().to_string(),
+            host_name: tuning.host_name.clone().unwrap_or_else(|| host_name(listen.ip())),
+            uuid: identity.uuid.clone(),
+            transfer_port: transfer_port.local_addr()?.port().into(),
+            http_port: 0,
+            ipc_port: ipc_port.local_addr()?.port().into(),
+        };
+
+        let node = Arc::new(Node::new(id.clone(), store, tuning, gate, &identity));
+        node.spawn(transfer::Server::new(Arc::clone(&node))?.serve(transfer_port));
+        node.spawn(services::serve_ipc(Arc::clone(&node), ipc_port));
+        services::start_short_circuit(&node);
+        Link::start(Arc::clone(&node), namenode, identity, identity_path, changes);
+
+        let stop = node.stop.clone().drop_guard();
+        let stopped = tokio::spawn(async move {
+            node.run_to_end().await;
+            drop(lock);
+        });
+        Ok(Self { id, stop, stopped })
+    }
+
+    pub fn id(&self) -> DatanodeId {
+        self.id.clone()
+    }
+
+    /// Ends every transfer, closes the ports and releases the directory.
+    pub async fn stop(self) {
+        drop(self.stop);
+        self.stopped.await.expect("stopping does not panic");
+    }
+}
+
+fn open_directory(
+    directory: &Path,
+    reserved_bytes: u64,
+    changed: mpsc::UnboundedSender<u64>,
+) -> Result<(DirectoryLock, Store, Identity), Error> {
+    let lock = DirectoryLock::acquire(directory)?;
+    let path = Identity::path(directory);
+    let identity = Identity::load(&path)?;
+    let store = Store::open(directory, reserved_bytes, changed)?;
+    let identity = match identity {
+        Some(identity) => identity,
+        // A new identity would join any cluster, whose NameNode would then have every replica deleted as unknown.
+        None if store.usage().replica_count > 0 => return Err(Error::NoIdentity(path)),
+        None => {
+            let identity = Identity::random();
+            identity.save(&path)?;
+            identity
+        }
+    };
+    Ok((lock, store, identity))
+}
+
+/// A name that leads to a node which listens on `address`.
+fn host_name(address: IpAddr) -> String {
+    if address.is_unspecified() {
+        rustix::system::uname().nodename().to_string_lossy().into_owned()
+    } else if address == Ipv4Addr::LOCALHOST {
+        "localhost".to_owned()
+    } else {
+        address.to_string()
+    }
+}

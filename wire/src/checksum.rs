@@ -99,6 +99,20 @@ impl Checksum {
         Ok(())
     }
 
+    /// The length of the longest prefix of one chunk that has the first of `sums`, or zero.
+    pub fn matching_prefix(self, chunk: &[u8], sums: &[u8]) -> usize {
+        let mut digest = crc_fast::Digest::new(match self.kind {
+            ChecksumType::None => return chunk.len(),
+            ChecksumType::Crc32 => crc_fast::CrcAlgorithm::Crc32IsoHdlc,
+            ChecksumType::Crc32c => crc_fast::CrcAlgorithm::Crc32Iscsi,
+        });
+        let matches = (1..).zip(chunk).filter_map(|(length_bytes, &byte)| {
+            digest.update(&[byte]);
+            sums.starts_with(&(digest.finalize() as u32).to_be_bytes()).then_some(length_bytes)
+        });
+        matches.max().unwrap_or(0)
+    }
+
     fn compute(self, data: &[u8], sums: &mut [[u8; SUM_BYTES]]) {
         let (crc, done): (fn(&[u8]) -> u32, _) = match self.kind {
             ChecksumType::None => return,

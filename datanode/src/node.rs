@@ -1,0 +1,97 @@
+//! What the parts of a running DataNode share.
+
+use std::sync::{Arc, OnceLock};
+
+use howdah_gate::Gate;
+use howdah_wire::proto::{
+    hdfs::{DatanodeId, ExtendedBlock},
+    node::Usage,
+};
+use tokio::sync::Semaphore;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    identity::Identity,
+    store::{self, Block, Store},
+    tuning::Tuning,
+};
+
+/// Each transfer has a thread. This is Hadoop's default limit on them.
+pub(crate) const TRANSFERS_MAX: usize = 4_096;
+
+pub(crate) struct Node {
+    pub(crate) id: DatanodeId,
+    pub(crate) store: Store,
+    pub(crate) tuning: Tuning,
+    pub(crate) gate: Gate,
+    /// Set once the node has joined a cluster.
+    pub(crate) cluster_id: OnceLock<String>,
+    pub(crate) transfers: Semaphore,
+    pub(crate) stop: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Node {
+    pub(crate) fn new(id: DatanodeId, store: Store, tuning: Tuning, gate: Gate, identity: &Identity) -> Self {
+        Self {
+            id,
+            store,
+            tuning,
+            gate,
+            cluster_id: identity.cluster.as_ref().map_or_else(OnceLock::new, |cluster| cluster.id.clone().into()),
+            transfers: Semaphore::new(TRANSFERS_MAX),
+            stop: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        }
+    }
+
+    /// The block that a client means. Every cluster counts its blocks from the same start, so a client of another
+    /// cluster that reaches this port must not be served by number alone.
+    pub(crate) fn block(&self, block: &ExtendedBlock) -> Result<Block, store::Error> {
+        if self.cluster_id.get() != Some(&block.pool_id) {
+            return Err(store::Error::OtherCluster(block.block_id));
+        }
+        Ok(Block { id: block.block_id, stamp: block.generation_stamp })
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        Usage { transfer_count: (TRANSFERS_MAX - self.transfers.available_permits()) as u32, ..self.store.usage() }
+    }
+
+    /// Starts a task that stopping waits for. It must end once `stop` is cancelled.
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(task);
+    }
+
+    /// Runs work that waits for the disk. Stopping waits for it, even if the caller does not.
+    pub(crate) async fn on_disk<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let (node, running) = (Arc::clone(self), self.tasks.token());
+        blocking(move || {
+            let _running = running;
+            work(&node)
+        })
+        .await
+    }
+
+    /// Returns once the node was told to stop, and nothing of it touches the disk any more.
+    pub(crate) async fn run_to_end(self: Arc<Self>) {
+        self.stop.cancelled().await;
+        self.tasks.close();
+        self.tasks.wait().await;
+        if let Err(error) = self.on_disk(|node| node.store.close()).await {
+            tracing::warn!(%error, "cannot seal the last segment; the next start will scan it");
+        }
+    }
+}
+
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop this task too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,250 @@
+//! Replicas that are being written, or whose writer went away.
+//!
+//! A replica starts in memory. If it closes while small it is packed; if it outgrows that, must be synced while open,
+//! or loses its writer, it moves to plain files. It has one writer at a time: a recovery or a deletion ends the current
+//! writer's turn, and that writer finds out at its next step, so nobody ever waits for a stalled connection.
+
+use std::{io, sync::Arc};
+
+use howdah_wire::{checksum::Checksum, proto::node::Replica, transfer::short_circuit::PACKED_BYTES_MAX};
+use parking_lot::{Mutex, MutexGuard};
+
+use super::{
+    Block, Error, Recovery, Store,
+    extent::{Extent, Piece},
+    plain::OpenFiles,
+    source::{Region, Source},
+};
+
+/// Leaves room for the sums of the largest packed replica at Hadoop's default chunk size, and little more.
+const BUFFERED_SUMS_BYTES_MAX: u64 = PACKED_BYTES_MAX / 64;
+/// How much a replica may grow between two looks at the disk's free space.
+const ROOM_CHECK_BYTES: u64 = 4 << 20;
+
+pub(super) struct OpenReplica {
+    /// Held across disk accesses.
+    state: Mutex<State>,
+    /// For those who must not wait for `state`.
+    progress: Mutex<Progress>,
+}
+
+#[derive(Clone, Copy)]
+struct Progress {
+    block: Block,
+    stored_bytes: u64,
+    visible_bytes: u64,
+}
+
+struct State {
+    block: Block,
+    extent: Extent,
+    body: Body,
+    phase: Phase,
+}
+
+enum Body {
+    Memory { data: Vec<u8>, sums: Vec<u8> },
+    Files(OpenFiles),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// The count of takeovers so far tells whose turn it is.
+    Writable {
+        turn: u64,
+    },
+    /// A write or a sync failed. The kernel may have dropped the pages, so trying again would prove nothing.
+    Broken,
+    Finalized,
+    Deleted,
+}
+
+impl OpenReplica {
+    pub(super) fn new(block: Block, checksum: Checksum) -> Self {
+        Self::holding(block, Body::Memory { data: Vec::new(), sums: Vec::new() }, Extent::empty(checksum))
+    }
+
+    /// A replica that was open when the node last stopped.
+    pub(super) fn salvaged(block: Block, files: OpenFiles, extent: Extent) -> Self {
+        Self::holding(block, Body::Files(files), extent)
+    }
+
+    fn holding(block: Block, body: Body, extent: Extent) -> Self {
+        let progress = Progress { block, stored_bytes: extent.length_bytes, visible_bytes: extent.length_bytes };
+        let state = State { block, extent, body, phase: Phase::Writable { turn: 0 } };
+        Self { state: Mutex::new(state), progress: Mutex::new(progress) }
+    }
+
+    pub(super) fn stored(&self) -> Replica {
+        let progress = self.progress.lock();
+        progress.block.with_length(progress.stored_bytes)
+    }
+
+    pub(super) fn visible(&self) -> Replica {
+        let progress = self.progress.lock();
+        progress.block.with_length(progress.visible_bytes)
+    }
+
+    /// The stamp, and all that is stored.
+    pub(super) fn source(&self) -> (u64, Source) {
+        let state = self.state.lock();
+        let (data, sums) = match &state.body {
+            Body::Memory { data, sums } => (Region::Memory(data.clone()), Region::Memory(sums.clone())),
+            Body::Files(files) => files.regions(),
+        };
+        (state.block.stamp, Source::open(&state.extent, data, sums))
+    }
+
+    /// Deletes the replica, unless its stamp is newer or it has just been finalized.
+    pub(super) fn delete(&self, store: &Store, stamp_max: u64) -> io::Result<()> {
+        let mut state = self.state.lock();
+        if state.block.stamp > stamp_max || matches!(state.phase, Phase::Finalized | Phase::Deleted) {
+            return Ok(());
+        }
+        state.phase = Phase::Deleted;
+        let removed = match &state.body {
+            Body::Memory { .. } => Ok(()),
+            Body::Files(files) => files.remove(),
+        };
+        store.open.lock().remove(&state.block.id);
+        removed
+    }
+}
+
+impl State {
+    /// Runs disk accesses, of which a failed one breaks the replica.
+    fn guarded(&mut self, access: impl FnOnce(&mut Self) -> io::Result<()>) -> Result<(), Error> {
+        Ok(access(self).inspect_err(|_| self.phase = Phase::Broken)?)
+    }
+
+    /// The replica's files, to which it first moves if it is in memory.
+    fn files(&mut self, store: &Store) -> io::Result<&mut OpenFiles> {
+        if let Body::Memory { data, sums } = &self.body {
+            self.body = Body::Files(store.plain.create(self.block, self.extent.checksum, data, sums)?);
+        }
+        match &mut self.body {
+            Body::Files(files) => Ok(files),
+            Body::Memory { .. } => unreachable!("the replica has just left memory"),
+        }
+    }
+}
+
+/// The right to add to an open replica. Dropping it leaves the replica open, for a recovery to take over.
+pub(crate) struct Writer<'a> {
+    store: &'a Store,
+    replica: Arc<OpenReplica>,
+    turn: u64,
+}
+
+impl<'a> Writer<'a> {
+    pub(super) fn first(store: &'a Store, replica: Arc<OpenReplica>) -> Self {
+        Self { store, replica, turn: 0 }
+    }
+
+    pub(super) fn take_over(store: &'a Store, replica: Arc<OpenReplica>, recovery: Recovery) -> Result<Self, Error> {
+        let mut state = replica.state.lock();
+        let turn = match state.phase {
+            Phase::Writable { turn } => turn + 1,
+            Phase::Broken => return Err(io::Error::other("an earlier write to this replica failed").into()),
+            Phase::Finalized => return Err(Error::Finalized(state.block.id)),
+            Phase::Deleted => return Err(Error::NotFound(state.block.id)),
+        };
+        recovery.check(replica.stored())?;
+        state.phase = Phase::Writable { turn };
+        let block = Block { stamp: recovery.new_stamp, ..state.block };
+        state.guarded(|state| match &mut state.body {
+            Body::Memory { .. } => Ok(()),
+            Body::Files(files) => files.restamp(block.stamp),
+        })?;
+        (state.block, replica.progress.lock().block) = (block, block);
+        drop(state);
+        Ok(Self { store, replica, turn })
+    }
+
+    fn state(&self) -> Result<MutexGuard<'_, State>, Error> {
+        let state = self.replica.state.lock();
+        if state.phase == (Phase::Writable { turn: self.turn }) {
+            Ok(state)
+        } else {
+            Err(Error::Superseded(state.block.id))
+        }
+    }
+
+    pub(crate) fn block_id(&self) -> u64 {
+        self.replica.stored().block_id
+    }
+
+    pub(crate) fn checksum(&self) -> Checksum {
+        self.replica.state.lock().extent.checksum
+    }
+
+    /// Stores whatever is new in the pieces.
+    pub(crate) fn append(&mut self, pieces: &[Piece<'_>]) -> Result<(), Error> {
+        let mut state = self.state()?;
+        let mut growth = state.extent.grow(pieces)?;
+        let (before, length_bytes) = (state.extent.clone(), growth.extent.length_bytes);
+        if growth.data.is_empty() {
+            return Ok(());
+        }
+        if length_bytes / ROOM_CHECK_BYTES > before.length_bytes / ROOM_CHECK_BYTES {
+            self.store.check_room()?;
+        }
+        let is_small =
+            length_bytes <= PACKED_BYTES_MAX && before.checksum.sums_bytes(length_bytes) <= BUFFERED_SUMS_BYTES_MAX;
+        match &mut state.body {
+            Body::Memory { data, sums } if is_small => {
+                growth.data.iter().for_each(|slice| data.extend_from_slice(slice));
+                sums.truncate(before.whole_sums_bytes() as usize);
+                sums.extend_from_slice(&growth.sums);
+            }
+            _ => state.guarded(|state| state.files(self.store)?.append(&before, &mut growth))?,
+        }
+        state.extent = growth.extent;
+        self.replica.progress.lock().stored_bytes = length_bytes;
+        Ok(())
+    }
+
+    /// Lets readers see this many bytes, because every node from here on has them.
+    pub(crate) fn acknowledge(&self, length_bytes: u64) {
+        let mut progress = self.replica.progress.lock();
+        progress.visible_bytes = length_bytes.clamp(progress.visible_bytes, progress.stored_bytes);
+    }
+
+    /// Makes all that is stored durable.
+    pub(crate) fn sync(&mut self) -> Result<(), Error> {
+        self.state()?.guarded(|state| {
+            let length_bytes = state.extent.length_bytes;
+            state.files(self.store)?.sync(length_bytes)
+        })
+    }
+
+    /// Ends the replica, and queues its report.
+    pub(crate) fn finalize(&mut self, durably: bool) -> Result<(), Error> {
+        let mut state = self.state()?;
+        state.guarded(|State { block, extent, body, .. }| match body {
+            Body::Memory { data, sums } => self.store.packed.add(*block, extent.checksum, sums, data, durably),
+            Body::Files(files) => self.store.plain.finalize(files, extent.length_bytes, durably),
+        })?;
+        state.phase = Phase::Finalized;
+        self.store.open.lock().remove(&state.block.id);
+        self.store.announce(state.block.id);
+        Ok(())
+    }
+}
+
+impl Drop for Writer<'_> {
+    /// Frees the memory of an abandoned replica, and reports it, so that the NameNode has it deleted if it is unwanted.
+    fn drop(&mut self) {
+        let mut state = self.replica.state.lock();
+        if state.phase == (Phase::Writable { turn: self.turn }) {
+            if state.extent.length_bytes > 0
+                && let Err(error) = state.files(self.store)
+            {
+                tracing::warn!(block = state.block.id, %error, "an abandoned replica stays in memory");
+            }
+        } else if state.phase != Phase::Broken {
+            return;
+        }
+        self.store.announce(state.block.id);
+    }
+}

@@ -1,0 +1,233 @@
+//! Small replicas, packed into append-only segments, so that many closes share one write and one sync.
+//!
+//! Whoever finds no group waiting starts one and leads it: it waits for the group before, writes all that has joined
+//! meanwhile, and tells the others. Records enter the index before the next group starts, so the index never lags
+//! behind a sealed segment. A segment is removed only once all that it still holds is durable in a newer one.
+
+mod index;
+mod record;
+mod segment;
+
+use std::{
+    fs::File,
+    io,
+    os::unix::fs::FileExt,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use howdah_wire::{
+    checksum::{Checksum, META_HEADER_BYTES},
+    proto::node::Replica,
+};
+use parking_lot::{Mutex, RwLock};
+
+use self::{
+    index::Index,
+    record::{Location, RECORD_HEADER_BYTES, Record},
+    segment::{Group, GrowingSegment, Segments},
+};
+use super::{
+    Block, Error, Recovery,
+    source::{Region, Source},
+};
+use crate::envelope::about;
+
+/// A segment takes no more groups from this size on. It is scanned in some 10 ms after a crash. Tests use tiny ones.
+const SEGMENT_BYTES: u32 = if cfg!(test) { 8 << 10 } else { 32 << 20 };
+/// Space that new replicas leave free, so that a full disk can still record deletions and compact a segment.
+pub(super) const ROOM_BYTES: u64 = 32 << 20;
+/// Compaction copies about this much at a time, so that a close never waits long behind it.
+const COMPACTION_STEP_BYTES: usize = 1 << 20;
+
+type Outcome = Arc<OnceLock<io::Result<()>>>;
+
+pub(super) struct PackedReplicas {
+    segments: Segments,
+    /// Held from looking a record up until it is cancelled, so that no record is cancelled twice.
+    changing: Mutex<()>,
+    log: Mutex<Log>,
+    waiting: Mutex<Option<(Group, Outcome)>>,
+    index: RwLock<Index>,
+}
+
+struct Log {
+    /// Created when it is first needed.
+    growing: Option<GrowingSegment>,
+    last_number: u32,
+}
+
+fn describe((_, record): (Location, Record)) -> Replica {
+    record.block.with_length(record.data_bytes.into())
+}
+
+impl PackedReplicas {
+    pub(super) fn load(directory: PathBuf) -> io::Result<Self> {
+        let (segments, mut index) = (Segments(directory), Index::default());
+        let numbers = segments.numbers().map_err(about(&segments.0))?;
+        for &segment in &numbers {
+            index.add_segment(segment);
+            for (offset_bytes, record) in segments.listing(segment)? {
+                index.apply(Location { segment, offset_bytes }, record);
+            }
+        }
+        let log = Mutex::new(Log { growing: None, last_number: numbers.last().copied().unwrap_or(0) });
+        Ok(Self { segments, changing: Mutex::new(()), log, waiting: Mutex::new(None), index: RwLock::new(index) })
+    }
+
+    pub(super) fn get(&self, block_id: u64) -> Option<Replica> {
+        self.index.read().get(block_id).map(describe)
+    }
+
+    pub(super) fn page(&self, first_id: u64, count: usize) -> Vec<Replica> {
+        self.index.read().replicas_from(first_id).take(count).map(describe).collect()
+    }
+
+    /// The number of replicas, and the size of the segments.
+    pub(super) fn totals(&self) -> (usize, u64) {
+        self.index.read().totals()
+    }
+
+    /// A replica's stamp and bytes.
+    pub(super) fn source(&self, block_id: u64) -> io::Result<Option<(u64, Source)>> {
+        let open = || {
+            let Some((location, record)) = self.index.read().get(block_id) else { return Ok(None) };
+            let file = Arc::new(self.segments.open(location.segment)?);
+            let meta_start_bytes = u64::from(location.offset_bytes + RECORD_HEADER_BYTES);
+            let data = Region::File(Arc::clone(&file), meta_start_bytes + u64::from(record.meta_bytes));
+            Ok(Some((record.block.stamp, Source::finalized(file, meta_start_bytes, data, record.data_bytes.into())?)))
+        };
+        // Compaction may have removed the segment between the look-up and the opening.
+        open().or_else(|_: io::Error| {
+            let _settled = self.changing.lock();
+            open()
+        })
+    }
+
+    pub(super) fn add(
+        &self,
+        block: Block,
+        checksum: Checksum,
+        sums: &[u8],
+        data: &[u8],
+        durably: bool,
+    ) -> io::Result<()> {
+        let (meta_bytes, data_bytes) = ((META_HEADER_BYTES + sums.len()) as u32, data.len() as u32);
+        let record = Record { block, meta_bytes, data_bytes, cancels: None };
+        self.commit(durably, |group| group.push(record, &[&checksum.meta_header(), sums, data]))
+    }
+
+    /// Gives a replica its new stamp, and says whether there was one.
+    pub(super) fn restamp(&self, recovery: Recovery) -> Result<bool, Error> {
+        let _changing = self.changing.lock();
+        let Some((location, old)) = self.index.read().get(recovery.block.id) else { return Ok(false) };
+        recovery.check(describe((location, old)))?;
+        let new = Record { block: Block { stamp: recovery.new_stamp, ..old.block }, cancels: Some(location), ..old };
+        let body = read_body(&self.segments.open(location.segment)?, location, old)?;
+        self.commit(true, |group| group.push(new, &[&body]))?;
+        Ok(true)
+    }
+
+    /// Deletes the replica of each block, unless its stamp is newer.
+    pub(super) fn delete(&self, blocks: &[Block]) -> io::Result<()> {
+        let _changing = self.changing.lock();
+        let deletion = |block: &Block| {
+            let (location, record) = self.index.read().get(block.id)?;
+            (record.block.stamp <= block.stamp).then(|| Record::deletion(record.block, location))
+        };
+        let deletions: Vec<_> = blocks.iter().filter_map(deletion).collect();
+        if deletions.is_empty() {
+            return Ok(());
+        }
+        self.commit(true, |group| deletions.iter().for_each(|&deletion| group.push(deletion, &[])))
+    }
+
+    /// Ends the growing segment.
+    pub(super) fn seal(&self) -> io::Result<()> {
+        self.seal_if(&mut self.log.lock(), |_| true)
+    }
+
+    /// Removes one mostly dead segment, and says whether there was one. Not for two threads at once.
+    pub(super) fn compact_one(&self) -> io::Result<bool> {
+        let Some(segment) = self.index.read().most_wasteful() else { return Ok(false) };
+        self.seal_if(&mut self.log.lock(), |growing| growing.number == segment)?;
+        let (file, listing) = (self.segments.open(segment)?, self.segments.listing(segment)?);
+        self.carry_over(&file, listing.into_iter().map(|(offset_bytes, it)| (Location { segment, offset_bytes }, it)))?;
+        if self.index.read().holds_replicas(segment) {
+            // The listing was rebuilt, and left out damaged replicas. Whether to give those up is not decided here.
+            let missed: Vec<_> = self.index.read().replicas_from(0).filter(|(at, _)| at.segment == segment).collect();
+            self.carry_over(&file, missed.into_iter())?;
+        }
+        let _changing = self.changing.lock();
+        self.segments.remove(segment)?;
+        self.index.write().remove_segment(segment);
+        Ok(true)
+    }
+
+    /// Writes anew whatever is still needed of some records of one segment.
+    fn carry_over(&self, file: &File, records: impl Iterator<Item = (Location, Record)>) -> io::Result<()> {
+        let mut records = records.peekable();
+        while records.peek().is_some() {
+            let _changing = self.changing.lock();
+            let (mut step, mut step_bytes) = (Vec::new(), 0);
+            while let Some((location, record)) = records.next_if(|_| step_bytes < COMPACTION_STEP_BYTES) {
+                let successors = self.index.read().successors(location, record);
+                for successor in successors {
+                    step_bytes += successor.size_bytes() as usize;
+                    step.push((successor, read_body(file, location, successor)?));
+                }
+            }
+            if !step.is_empty() {
+                self.commit(true, |group| step.iter().for_each(|(record, body)| group.push(*record, &[body])))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds records to the waiting group, and returns once that is written and indexed.
+    fn commit(&self, durably: bool, add: impl FnOnce(&mut Group)) -> io::Result<()> {
+        let mut waiting = self.waiting.lock();
+        let leads = waiting.is_none();
+        let (group, outcome) = waiting.get_or_insert_default();
+        add(group);
+        group.durably |= durably;
+        let outcome = Arc::clone(outcome);
+        drop(waiting);
+        if leads {
+            let mut log = self.log.lock();
+            let (group, _) = self.waiting.lock().take().expect("only its leader takes a group");
+            outcome.set(self.write(&mut log, group)).expect("only its leader settles a group");
+        }
+        outcome.wait().as_ref().copied().map_err(|error| io::Error::new(error.kind(), error.to_string()))
+    }
+
+    fn write(&self, log: &mut Log, group: Group) -> io::Result<()> {
+        self.seal_if(log, |growing| growing.end_bytes >= SEGMENT_BYTES)?;
+        // A failure drops the segment, so a failed sync is never tried again. What it holds stays readable.
+        let mut growing = match log.growing.take() {
+            Some(growing) => growing,
+            None => {
+                let growing = self.segments.create(log.last_number + 1)?;
+                log.last_number = growing.number;
+                self.index.write().add_segment(growing.number);
+                growing
+            }
+        };
+        let segment = growing.number;
+        let written = growing.append(group)?;
+        let mut index = self.index.write();
+        written.iter().for_each(|&(offset_bytes, record)| index.apply(Location { segment, offset_bytes }, record));
+        log.growing = Some(growing);
+        Ok(())
+    }
+
+    fn seal_if(&self, log: &mut Log, is_due: impl FnOnce(&mut GrowingSegment) -> bool) -> io::Result<()> {
+        log.growing.take_if(is_due).map_or(Ok(()), |growing| self.segments.seal(growing))
+    }
+}
+
+fn read_body(segment: &File, location: Location, record: Record) -> io::Result<Vec<u8>> {
+    let mut body = vec![0; (record.size_bytes() - RECORD_HEADER_BYTES) as usize];
+    segment.read_exact_at(&mut body, (location.offset_bytes + RECORD_HEADER_BYTES).into())?;
+    Ok(body)
+}

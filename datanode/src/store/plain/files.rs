@@ -1,0 +1,203 @@
+//! The two files of an open replica, and the order in which they reach the disk.
+//!
+//! Synced bytes stay verifiable through a power cut: the sum of a chunk that holds some is replaced only once all the
+//! data under the new sum is durable. So after a crash each such sum matches some prefix of its chunk.
+
+use std::{
+    fs::{self, File},
+    io::{self, IoSlice, Read},
+    os::{fd::AsRawFd, unix::fs::FileExt},
+    path::Path,
+    sync::Arc,
+};
+
+use howdah_wire::checksum::{Checksum, META_HEADER_BYTES, Mismatch};
+
+use super::name::Name;
+use crate::{
+    envelope::about,
+    store::{
+        Block,
+        extent::{Extent, Growth},
+        source::{Region, read_meta_header},
+    },
+};
+
+/// The disk is handed data in steps of this size while a block streams, so that little is left to sync at its close.
+const WRITE_BACK_BYTES: u64 = 2 << 20;
+/// How much is verified at a time after a crash.
+const SALVAGE_STEP_BYTES: usize = 1 << 20;
+const SUMS_START_BYTES: u64 = META_HEADER_BYTES as u64;
+
+pub(in crate::store) struct OpenFiles {
+    root: Arc<Path>,
+    name: Name,
+    data: Arc<File>,
+    meta: Arc<File>,
+    synced_bytes: u64,
+    name_is_synced: bool,
+}
+
+impl OpenFiles {
+    pub(super) fn create(
+        root: Arc<Path>,
+        block: Block,
+        checksum: Checksum,
+        data: &[u8],
+        sums: &[u8],
+    ) -> io::Result<Self> {
+        let name = Name { block, is_finalized: false };
+        howdah_disk::create_directory(&name.directory(&root))?;
+        let created = Self::open(Arc::clone(&root), name, true).and_then(|files| {
+            files.meta.write_all_at(&[&checksum.meta_header(), sums].concat(), 0)?;
+            files.data.write_all_at(data, 0)?;
+            Ok(files)
+        });
+        created.or_else(|error| super::remove(&root, name).and(Err(error)))
+    }
+
+    fn open(root: Arc<Path>, name: Name, anew: bool) -> io::Result<Self> {
+        let [meta, data] = [name.meta(&root), name.data(&root)].map(|path| {
+            File::options().read(true).write(true).create(anew).truncate(anew).open(&path).map_err(about(&path))
+        });
+        Ok(Self { root, name, meta: Arc::new(meta?), data: Arc::new(data?), synced_bytes: 0, name_is_synced: false })
+    }
+
+    /// Cuts an open replica to the longest prefix that its sums vouch for.
+    pub(super) fn salvage(root: Arc<Path>, block: Block) -> io::Result<Option<(Self, Extent)>> {
+        let mut files = Self::open(root, Name { block, is_finalized: false }, false)?;
+        let checksum = match read_meta_header(&files.meta, 0) {
+            // A sync would have covered the header, so nothing here was ever promised.
+            Err(error) if matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidData) => {
+                return files.remove().map(|()| None);
+            }
+            checksum => checksum?,
+        };
+        let extent = files.verified_extent(checksum)?;
+        let cut_bytes = files.data.metadata()?.len() - extent.length_bytes;
+        if cut_bytes > 0 {
+            tracing::warn!(block = block.id, cut_bytes, "an open replica ends in bytes that its sums do not cover");
+            files.data.set_len(extent.length_bytes)?;
+        }
+        files.meta.set_len(SUMS_START_BYTES + checksum.sums_bytes(extent.length_bytes))?;
+        // Any of it may have been acknowledged as synced.
+        files.synced_bytes = extent.length_bytes;
+        Ok(Some((files, extent)))
+    }
+
+    fn verified_extent(&self, checksum: Checksum) -> io::Result<Extent> {
+        let step_bytes = SALVAGE_STEP_BYTES.next_multiple_of(checksum.chunk_bytes()) as u64;
+        let (mut data, mut sums, mut length_bytes) = (Vec::new(), Vec::new(), 0);
+        (&*self.meta).read_exact(&mut [0; META_HEADER_BYTES])?;
+        loop {
+            (&*self.data).take(step_bytes).read_to_end(&mut data)?;
+            (&*self.meta).take(checksum.sums_bytes(step_bytes)).read_to_end(&mut sums)?;
+            let good_bytes = verified_prefix(checksum, &data, &sums);
+            length_bytes += good_bytes as u64;
+            if (good_bytes as u64) < step_bytes {
+                let tail = data[checksum.chunk_start(good_bytes as u64) as usize..good_bytes].to_vec();
+                return Ok(Extent { checksum, length_bytes, tail });
+            }
+            data.clear();
+            sums.clear();
+        }
+    }
+
+    pub(in crate::store) fn append(&mut self, before: &Extent, growth: &mut Growth<'_>) -> io::Result<()> {
+        write_all_vectored_at(&self.data, &mut growth.data, before.length_bytes)?;
+        if before.whole_chunks_bytes() < self.synced_bytes {
+            self.data.sync_data()?;
+        }
+        self.meta.write_all_at(&growth.sums, SUMS_START_BYTES + before.whole_sums_bytes())?;
+        let [from, to] = [before, &growth.extent].map(|it| it.length_bytes / WRITE_BACK_BYTES * WRITE_BACK_BYTES);
+        if from < to {
+            start_write_back(&self.data, from, to - from);
+        }
+        Ok(())
+    }
+
+    pub(in crate::store) fn sync(&mut self, length_bytes: u64) -> io::Result<()> {
+        if self.synced_bytes < length_bytes || !self.name_is_synced {
+            self.sync_content()?;
+            self.synced_bytes = length_bytes;
+        }
+        self.sync_name()
+    }
+
+    pub(in crate::store) fn restamp(&mut self, stamp: u64) -> io::Result<()> {
+        self.rename(Name { block: Block { stamp, ..self.name.block }, ..self.name })?;
+        // Under its old stamp the replica would count as stale, and what was synced would be lost with it.
+        if self.synced_bytes > 0 { self.sync_name() } else { Ok(()) }
+    }
+
+    /// A finalized replica is trusted without being read, so one that holds synced bytes is always synced whole.
+    pub(super) fn finalize(&mut self, durably: bool) -> io::Result<Block> {
+        let durably = durably || self.synced_bytes > 0;
+        if durably {
+            self.sync_content()?;
+        }
+        self.rename(Name { is_finalized: true, ..self.name })?;
+        if durably {
+            self.sync_name()?;
+        }
+        Ok(self.name.block)
+    }
+
+    pub(in crate::store) fn remove(&self) -> io::Result<()> {
+        super::remove(&self.root, self.name)
+    }
+
+    /// The data, and the sums.
+    pub(in crate::store) fn regions(&self) -> (Region, Region) {
+        (Region::File(Arc::clone(&self.data), 0), Region::File(Arc::clone(&self.meta), SUMS_START_BYTES))
+    }
+
+    fn sync_content(&self) -> io::Result<()> {
+        // With both files under way, one commit of the file system's journal covers them.
+        start_write_back(&self.meta, 0, 0);
+        self.data.sync_data()?;
+        self.meta.sync_data()
+    }
+
+    fn rename(&mut self, name: Name) -> io::Result<()> {
+        fs::rename(self.name.meta(&self.root), name.meta(&self.root))?;
+        (self.name, self.name_is_synced) = (name, false);
+        Ok(())
+    }
+
+    fn sync_name(&mut self) -> io::Result<()> {
+        if !self.name_is_synced {
+            howdah_disk::sync_directory(&self.name.directory(&self.root))?;
+            self.name_is_synced = true;
+        }
+        Ok(())
+    }
+}
+
+/// How many bytes match their sums. The first chunk that does not may have grown since its sum was written.
+fn verified_prefix(checksum: Checksum, data: &[u8], sums: &[u8]) -> usize {
+    let Err(Mismatch { offset_bytes }) = checksum.verify(data, sums) else { return data.len() };
+    let sums = sums.get(checksum.sums_bytes(offset_bytes as u64) as usize..).unwrap_or_default();
+    let chunk = &data[offset_bytes..data.len().min(offset_bytes + checksum.chunk_bytes())];
+    offset_bytes + checksum.matching_prefix(chunk, sums)
+}
+
+fn write_all_vectored_at(file: &File, mut slices: &mut [IoSlice<'_>], mut offset_bytes: u64) -> io::Result<()> {
+    while !slices.is_empty() {
+        let written_bytes = rustix::io::retry_on_intr(|| rustix::io::pwritev(file, slices, offset_bytes))?;
+        if written_bytes == 0 {
+            return Err(io::ErrorKind::WriteZero.into());
+        }
+        IoSlice::advance_slices(&mut slices, written_bytes);
+        offset_bytes += written_bytes as u64;
+    }
+    Ok(())
+}
+
+/// Hands a range to the disk without waiting for it. A length of zero reaches to the end. This is only a hint: the sync
+/// that follows reports any failure.
+fn start_write_back(file: &File, offset_bytes: u64, length_bytes: u64) {
+    let (offset, length) = (offset_bytes.cast_signed(), length_bytes.cast_signed());
+    // SAFETY: the call takes no pointer, and `file` keeps the descriptor open.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), offset, length, libc::SYNC_FILE_RANGE_WRITE) };
+}

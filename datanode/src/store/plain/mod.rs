@@ -1,0 +1,165 @@
+//! Replicas as plain files: the data in one, and its sums beside it in Hadoop's layout.
+//!
+//! The directory is the only record. A meta file is created before its data and removed after it, so a crash can
+//! orphan only a meta file, and data that is found without one is left alone.
+
+mod files;
+mod name;
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use howdah_wire::{checksum::Checksum, proto::node::Replica, transfer::short_circuit::ReplicaFiles};
+use parking_lot::{Mutex, RwLock};
+
+pub(super) use self::files::OpenFiles;
+use self::name::Name;
+use super::{Block, Error, Recovery, extent::Extent};
+use crate::envelope::about;
+
+pub(super) struct PlainReplicas {
+    root: Arc<Path>,
+    index: RwLock<Index>,
+    /// Held while a finalized replica's files and its entry disagree.
+    changing: Mutex<()>,
+}
+
+/// The finalized replicas.
+#[derive(Default)]
+struct Index {
+    replicas: BTreeMap<u64, Replica>,
+    data_bytes: u64,
+}
+
+impl Index {
+    fn insert(&mut self, replica: Replica) {
+        self.remove(replica.block_id);
+        self.data_bytes += replica.length;
+        self.replicas.insert(replica.block_id, replica);
+    }
+
+    fn remove(&mut self, block_id: u64) {
+        self.data_bytes -= self.replicas.remove(&block_id).map_or(0, |replica| replica.length);
+    }
+}
+
+fn finalized_name(replica: Replica) -> Name {
+    Name { block: Block { id: replica.block_id, stamp: replica.generation_stamp }, is_finalized: true }
+}
+
+impl PlainReplicas {
+    /// Loads the finalized replicas, and lists the open ones.
+    pub(super) fn load(root: PathBuf) -> io::Result<(Self, Vec<Block>)> {
+        let (mut index, mut unfinished) = (Index::default(), Vec::new());
+        for name in list(&root).map_err(about(&root))? {
+            let data = name.data(&root);
+            match fs::metadata(&data) {
+                Ok(data) if name.is_finalized => index.insert(name.block.with_length(data.len())),
+                Ok(_) => unfinished.push(name.block),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => remove(&root, name)?,
+                Err(error) => return Err(about(&data)(error)),
+            }
+        }
+        Ok((Self { root: root.into(), index: RwLock::new(index), changing: Mutex::new(()) }, unfinished))
+    }
+
+    /// Reopens what a crash left of an open replica, if anything.
+    pub(super) fn salvage(&self, block: Block) -> io::Result<Option<(OpenFiles, Extent)>> {
+        OpenFiles::salvage(Arc::clone(&self.root), block)
+    }
+
+    /// Starts an open replica with what it had in memory.
+    pub(super) fn create(&self, block: Block, checksum: Checksum, data: &[u8], sums: &[u8]) -> io::Result<OpenFiles> {
+        OpenFiles::create(Arc::clone(&self.root), block, checksum, data, sums)
+    }
+
+    pub(super) fn finalize(&self, files: &mut OpenFiles, length_bytes: u64, durably: bool) -> io::Result<()> {
+        let block = files.finalize(durably)?;
+        self.index.write().insert(block.with_length(length_bytes));
+        Ok(())
+    }
+
+    pub(super) fn get(&self, block_id: u64) -> Option<Replica> {
+        self.index.read().replicas.get(&block_id).copied()
+    }
+
+    pub(super) fn page(&self, first_id: u64, count: usize) -> Vec<Replica> {
+        self.index.read().replicas.range(first_id..).take(count).map(|(_, &replica)| replica).collect()
+    }
+
+    /// The number of replicas, and about how many bytes they take with their sums.
+    pub(super) fn totals(&self) -> (usize, u64) {
+        let index = self.index.read();
+        (index.replicas.len(), index.data_bytes + Checksum::default().sums_bytes(index.data_bytes))
+    }
+
+    /// Opens a replica for reading. One whose files have vanished is forgotten.
+    pub(super) fn files(&self, block_id: u64) -> io::Result<Option<(Replica, ReplicaFiles)>> {
+        let open = || {
+            let Some(replica) = self.get(block_id) else { return Ok(None) };
+            let name = finalized_name(replica);
+            let [data, meta] =
+                [name.data(&self.root), name.meta(&self.root)].map(|path| File::open(&path).map_err(about(&path)));
+            Ok(Some((replica, ReplicaFiles { data: data?, meta: meta? })))
+        };
+        open().or_else(|_: io::Error| {
+            let _settled = self.changing.lock();
+            open().inspect_err(|error| {
+                if error.kind() == io::ErrorKind::NotFound {
+                    self.index.write().remove(block_id);
+                }
+            })
+        })
+    }
+
+    /// Gives a replica its new stamp, and says whether there was one.
+    pub(super) fn restamp(&self, recovery: Recovery) -> Result<bool, Error> {
+        let _changing = self.changing.lock();
+        let Some(old) = self.get(recovery.block.id) else { return Ok(false) };
+        recovery.check(old)?;
+        let new = Replica { generation_stamp: recovery.new_stamp, ..old };
+        let name = finalized_name(old);
+        // The close that failed may not have asked for a sync, and this one cannot say.
+        [name.data(&self.root), name.meta(&self.root)].iter().try_for_each(|path| File::open(path)?.sync_data())?;
+        fs::rename(name.meta(&self.root), finalized_name(new).meta(&self.root))?;
+        self.index.write().insert(new);
+        howdah_disk::sync_directory(&name.directory(&self.root))?;
+        Ok(true)
+    }
+
+    /// Deletes a replica, unless its stamp is newer. If a crash brings it back, the next full report removes it again.
+    pub(super) fn delete(&self, block: Block) -> io::Result<()> {
+        let _changing = self.changing.lock();
+        if let Some(replica) = self.get(block.id).filter(|replica| replica.generation_stamp <= block.stamp) {
+            remove(&self.root, finalized_name(replica))?;
+            self.index.write().remove(block.id);
+        }
+        Ok(())
+    }
+}
+
+/// The meta files that lie where they belong.
+fn list(root: &Path) -> io::Result<Vec<Name>> {
+    howdah_disk::create_directory(root)?;
+    let mut names = Vec::new();
+    for directory in fs::read_dir(root)? {
+        let directory = directory?.path();
+        if !directory.is_dir() {
+            continue;
+        }
+        for file in fs::read_dir(&directory)? {
+            let name = file?.file_name().to_str().and_then(Name::parse);
+            names.extend(name.filter(|name| name.directory(root) == directory));
+        }
+    }
+    Ok(names)
+}
+
+fn remove(root: &Path, name: Name) -> io::Result<()> {
+    [name.data(root), name.meta(root)].iter().try_for_each(|path| super::remove_if_present(path))
+}

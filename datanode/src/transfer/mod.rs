@@ -1,0 +1,148 @@
+//! The transfer port. Each admitted connection gets a thread, because `sendfile`, writes and syncs all wait for the
+//! disk, and because a packet that stays on one thread stays in one processor's cache.
+//!
+//! Whatever a peer sends, the worst that follows is the end of its own connection.
+
+mod acks;
+mod downstream;
+mod pipeline;
+mod read;
+mod socket;
+mod write;
+
+use std::{io, net::SocketAddr, sync::Arc, thread, time::Duration};
+
+use howdah_gate::Audience;
+use howdah_wire::{
+    proto::transfer::{OperationResponse, Status},
+    transfer::{Operation, encode_message},
+};
+use tokio::{
+    io::AsyncWriteExt,
+    net::{TcpListener, TcpStream},
+    sync::oneshot,
+};
+
+use self::{
+    downstream::Neighbours,
+    socket::{Alarm, Socket},
+};
+use crate::node::{Node, TRANSFERS_MAX};
+
+/// How long a peer gets to read why its connection ends.
+const LINGER: Duration = Duration::from_secs(3);
+
+pub(crate) struct Server {
+    node: Arc<Node>,
+    alarm: Arc<Alarm>,
+    neighbours: Neighbours,
+}
+
+/// Why a connection ends.
+#[derive(Debug)]
+enum End {
+    /// The peer hung up or stalled, or the node is stopping. Readers hang up whenever they seek.
+    Lost(io::Error),
+    /// An operation failed, and the peer has been told.
+    Failed(String),
+}
+
+impl From<io::Error> for End {
+    fn from(error: io::Error) -> Self {
+        Self::Lost(error)
+    }
+}
+
+/// Answers an operation with a failure.
+fn refuse(socket: &Socket, response: &OperationResponse) -> End {
+    socket.send_message(response).map_or_else(End::Lost, |()| End::Failed(response.message().to_owned()))
+}
+
+impl Server {
+    pub(crate) fn new(node: Arc<Node>) -> io::Result<Arc<Self>> {
+        let alarm = Arc::new(Alarm::new()?);
+        Ok(Arc::new(Self { neighbours: Neighbours::new(Arc::clone(&node), Arc::clone(&alarm)), node, alarm }))
+    }
+
+    pub(crate) async fn serve(self: Arc<Self>, listener: TcpListener) {
+        while let Some((stream, peer)) = self.node.stop.run_until_cancelled(howdah_gate::accept(&listener)).await {
+            let server = Arc::clone(&self);
+            self.node.spawn(async move {
+                if let Err(error) = server.attend(stream, peer).await {
+                    tracing::debug!(%peer, %error, "a transfer connection ended");
+                }
+            });
+        }
+        self.alarm.ring();
+    }
+
+    async fn attend(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) -> io::Result<()> {
+        let node = &self.node;
+        if let Err(refusal) = node.gate.admit(node.gate.trust(&stream), Audience::Files) {
+            return self.turn_away(stream, refusal.to_string()).await;
+        }
+        let Ok(transfer) = node.transfers.try_acquire() else {
+            return self
+                .turn_away(stream, format!("this DataNode is at its limit of {TRANSFERS_MAX} connections"))
+                .await;
+        };
+        let mut socket = Socket::new(stream, Arc::clone(&self.alarm), node.tuning.client_timeout)?;
+        let (server, (done, ended)) = (Arc::clone(&self), oneshot::channel());
+        thread::Builder::new().name("transfer".into()).spawn(move || {
+            let Err(end) = server.converse(&mut socket);
+            drop(server);
+            // Fails only if the runtime is gone.
+            let _ = done.send((socket, end));
+        })?;
+        let (socket, end) = ended.await.expect("a transfer does not panic");
+        drop(transfer);
+        match end {
+            End::Lost(error) => Err(error),
+            End::Failed(cause) => {
+                tracing::warn!(%peer, "a transfer failed: {cause}");
+                self.linger(TcpStream::from_std(socket.stream)?).await
+            }
+        }
+    }
+
+    fn converse(&self, socket: &mut Socket) -> Result<std::convert::Infallible, End> {
+        let mut patience = self.node.tuning.client_timeout;
+        loop {
+            let refuse = |socket, status, cause: &dyn ToString| {
+                refuse(socket, &OperationResponse::failure(status, cause.to_string()))
+            };
+            match socket.read(patience, Operation::decode) {
+                Ok(Operation::Read(request)) => read::serve(&self.node, socket, &request)?,
+                Ok(Operation::Write(request)) => write::serve(&self.node, &self.neighbours, socket, &request)?,
+                Ok(Operation::ShortCircuit(_)) => {
+                    return Err(refuse(socket, Status::ErrorUnsupported, &"files cannot be handed over TCP"));
+                }
+                Err(error) => {
+                    return Err(match error.kind() {
+                        io::ErrorKind::Unsupported => refuse(socket, Status::ErrorUnsupported, &error),
+                        io::ErrorKind::InvalidData => refuse(socket, Status::ErrorInvalid, &error),
+                        _ => End::Lost(error),
+                    });
+                }
+            }
+            patience = self.node.tuning.keepalive;
+        }
+    }
+
+    async fn turn_away(&self, mut stream: TcpStream, cause: String) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        encode_message(&OperationResponse::failure(Status::Error, cause), &mut bytes);
+        stream.write_all(&bytes).await?;
+        self.linger(stream).await
+    }
+
+    /// Closing with unread input resets a connection. A writer would then see its own write fail before it read which
+    /// node is at fault, and blame this one.
+    async fn linger(&self, mut stream: TcpStream) -> io::Result<()> {
+        stream.shutdown().await?;
+        let mut sink = tokio::io::sink();
+        let drained = tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut sink));
+        self.node.stop.run_until_cancelled(drained).await;
+        Ok(())
+    }
+}
