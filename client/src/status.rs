@@ -1,7 +1,7 @@
 //! What the NameNode tells about files and blocks, in plain types.
 
-use howdah_wire::DfsPath;
 use howdah_wire::proto::hdfs;
+use howdah_wire::{DfsPath, mode};
 
 /// The rack of a node that was given none.
 const RACK_DEFAULT: &str = "/default-rack";
@@ -50,7 +50,7 @@ impl FileStatus {
             path,
             kind: if status.file_type() == hdfs::FileType::Directory { FileKind::Directory } else { FileKind::File },
             length_bytes: status.length,
-            mode: (status.permission.mode & 0o1777) as u16,
+            mode: status.permission.mode as u16 & mode::MASK,
             modified_ms: status.modification_time,
             accessed_ms: status.access_time,
             replication: status.replication().try_into().unwrap_or(u16::MAX),
@@ -74,17 +74,7 @@ impl FileStatus {
 
     /// The kind and mode as `ls -l` shows them, such as `drwxrwxrwt`.
     pub fn permission_text(&self) -> String {
-        let mut text = String::from(if self.is_directory() { "d" } else { "-" });
-        for (index, letter) in "rwxrwxrwx".chars().enumerate() {
-            let sticky = index == 8 && self.mode & 0o1000 != 0;
-            text.push(match (self.mode & (0o400 >> index) != 0, sticky) {
-                (true, false) => letter,
-                (false, false) => '-',
-                (true, true) => 't',
-                (false, true) => 'T',
-            });
-        }
-        text
+        format!("{}{}", if self.is_directory() { 'd' } else { '-' }, mode::symbolic(self.mode))
     }
 }
 
@@ -143,22 +133,5 @@ impl BlockLocation {
             corrupt: located.corrupt,
             replicas: located.locations.into_iter().map(replica).collect(),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn modes_read_as_in_ls() {
-        let text = |file_type: hdfs::FileType, mode| {
-            let permission = hdfs::Permission { mode };
-            let status = hdfs::FileStatus { file_type: file_type.into(), permission, ..Default::default() };
-            FileStatus::new(DfsPath::root(), status).permission_text()
-        };
-        assert_eq!(text(hdfs::FileType::File, 0o640), "-rw-r-----");
-        assert_eq!(text(hdfs::FileType::Directory, 0o1777), "drwxrwxrwt");
-        assert_eq!(text(hdfs::FileType::Directory, 0o1750), "drwxr-x--T");
     }
 }

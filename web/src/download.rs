@@ -1,0 +1,51 @@
+//! `/download/…`: a file's bytes, streamed in constant memory.
+//!
+//! Whatever a file holds or is called, a browser saves it and never shows or runs it. A read that fails midway breaks
+//! the connection short of the announced length, so a damaged download cannot pass for a whole one.
+
+use axum::body::Body;
+use axum::http::{Uri, header};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+
+use crate::visitor::Visitor;
+use crate::{failure, link};
+
+pub(crate) async fn send(visitor: Visitor, uri: Uri) -> Response {
+    failure::about_path(&visitor, &uri, async |path| {
+        let mut reader = visitor.client.open(path).await?;
+        let headers = [
+            (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
+            (header::CONTENT_DISPOSITION, disposition(path.name())),
+            (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".to_owned()),
+            (header::CONTENT_LENGTH, reader.length_bytes().to_string()),
+        ];
+        // Read before the status is sent, so that a file that cannot be read at all gets a page that says why.
+        let first = reader.next_chunk().await?;
+        let rest = stream::try_unfold(reader, async |mut reader| {
+            reader.next_chunk().await.map(|chunk| chunk.map(|chunk| (chunk, reader)))
+        });
+        Ok((headers, Body::from_stream(stream::iter(first.map(Ok)).chain(rest))).into_response())
+    })
+    .await
+}
+
+/// Gives the exact name as RFC 6266 encodes it, and a plain one for tools such as `curl -OJ` that read only that.
+fn disposition(name: &str) -> String {
+    let plain =
+        name.replace(|character: char| !character.is_ascii_alphanumeric() && !" -._=+".contains(character), "_");
+    format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", link::encode(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_break_out_of_its_header() {
+        assert_eq!(
+            disposition("ö\";\r\nx.html"),
+            "attachment; filename=\"_____x.html\"; filename*=UTF-8''%C3%B6%22%3B%0D%0Ax.html"
+        );
+    }
+}

@@ -1,0 +1,40 @@
+//! Who a request acts as. Only the gate's verdict on the connection decides that; nothing in the request does.
+
+use std::convert::Infallible;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use howdah_client::Client;
+use howdah_gate::Trust;
+
+/// The name under which Hadoop's pages show files to unknown visitors.
+const STRANGER: &str = "dr.who";
+
+#[derive(Clone)]
+pub(crate) struct Clients {
+    owner: Client,
+    stranger: Client,
+}
+
+impl Clients {
+    pub(crate) fn new(owner: Client) -> Clients {
+        Clients { stranger: owner.as_user(STRANGER), owner }
+    }
+
+    fn acting_for(&self, trust: Option<Trust>) -> &Client {
+        if trust == Some(Trust::Owner) { &self.owner } else { &self.stranger }
+    }
+}
+
+/// The only way for a handler to get a client.
+pub(crate) struct Visitor {
+    pub(crate) client: Client,
+}
+
+impl FromRequestParts<Clients> for Visitor {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, clients: &Clients) -> Result<Visitor, Infallible> {
+        Ok(Visitor { client: clients.acting_for(parts.extensions.get().copied()).clone() })
+    }
+}
