@@ -95,8 +95,17 @@ impl Client {
 
     /// Like [`mkdirs`](Self::mkdirs), but a new directory gets exactly this mode, whatever the umask.
     pub async fn mkdirs_with_mode(&self, path: &DfsPath, mode: u16) -> Result<()> {
+        self.make_directory(path, mode, true).await
+    }
+
+    /// Like [`mkdirs`](Self::mkdirs), but fails with [`Error::NotFound`] unless the parent exists.
+    pub async fn mkdir(&self, path: &DfsPath) -> Result<()> {
+        self.make_directory(path, 0o777 & !self.config().umask, false).await
+    }
+
+    async fn make_directory(&self, path: &DfsPath, mode: u16, create_parent: bool) -> Result<()> {
         let permission = hdfs::Permission { mode: mode.into() };
-        self.call(path, &hdfs::MkdirsRequest { path: path.to_string(), permission, create_parent: true }).await?;
+        self.call(path, &hdfs::MkdirsRequest { path: path.to_string(), permission, create_parent }).await?;
         Ok(())
     }
 
