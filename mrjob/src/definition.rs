@@ -1,0 +1,20 @@
+//! What the scheduler and the workers make of a job's definition.
+
+use anyhow::Result;
+use howdah_client::Client;
+use howdah_wire::{
+    proto::worker::JobDefinition,
+    settings::{DEFAULT_FS, Settings},
+};
+
+/// The settings that a job was submitted with.
+pub fn job_settings(definition: &JobDefinition) -> Settings {
+    definition.settings.iter().map(|setting| (&setting.key, &setting.value)).collect()
+}
+
+/// A client of `server`'s cluster that acts as the job's `user`, with the job's replication, block size and umask.
+pub fn job_client(server: &Client, job_settings: &Settings, user: &str) -> Result<Client> {
+    let mut settings = job_settings.clone();
+    settings.set(DEFAULT_FS, server.uri());
+    Ok(Client::new(&settings)?.as_user(user))
+}

@@ -1,0 +1,67 @@
+//! The first bytes of a key as one integer, so that most comparisons and lookups never touch the key itself.
+
+/// How many bytes of a key a [`Head`] holds.
+pub(super) const HEAD_BYTES: usize = 15;
+
+/// A key's first 15 bytes, padded with zeros, and then its length, up to 16.
+///
+/// Heads order as their keys do. Equal heads mean equal keys unless they are [partial](Self::is_partial).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Head(pub(super) u128);
+
+/// What to keep of 16 loaded bytes, by the length of the key.
+static MASKS: [u128; HEAD_BYTES + 2] = {
+    let mut masks = [!0xff; HEAD_BYTES + 2];
+    let mut length = 0;
+    while length < HEAD_BYTES {
+        masks[length] = !(u128::MAX >> (8 * length));
+        length += 1;
+    }
+    masks
+};
+
+impl Head {
+    /// Greater than the head of any key.
+    pub(super) const END: Self = Self(u128::MAX);
+
+    /// The head of `bytes[..length]`. This has no branch on the length if `bytes` has 16 or more.
+    #[inline(always)]
+    pub(super) fn of(bytes: &[u8], length: usize) -> Self {
+        let loaded = bytes.first_chunk().copied().unwrap_or_else(|| pad(bytes));
+        let length = length.min(HEAD_BYTES + 1);
+        Self(u128::from_be_bytes(loaded) & MASKS[length] | length as u128)
+    }
+
+    /// The head of `key`, read through `surroundings` if that is where `key` lies.
+    #[inline(always)]
+    pub(super) fn within(surroundings: &[u8], key: &[u8]) -> Self {
+        let offset = key.as_ptr().addr().wrapping_sub(surroundings.as_ptr().addr());
+        let onward = surroundings.get(offset..).filter(|onward| onward.len() > HEAD_BYTES);
+        Self::of(onward.unwrap_or(key), key.len())
+    }
+
+    /// Whether the key is longer than its head.
+    #[inline(always)]
+    pub(super) fn is_partial(self) -> bool {
+        usize::from(self.0 as u8) == HEAD_BYTES + 1
+    }
+}
+
+#[inline(never)]
+fn pad(bytes: &[u8]) -> [u8; 16] {
+    let mut padded = [0; 16];
+    padded[..bytes.len()].copy_from_slice(bytes);
+    padded
+}
+
+/// Asks for the cache line at `address`, which may be any address at all.
+#[inline(always)]
+pub(super) fn prefetch<T>(address: *const T) {
+    // SAFETY: SSE is part of x86-64, and a prefetch neither faults nor reads anything that the program can observe.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

@@ -1,0 +1,164 @@
+//! Merges runs through a tree of losers: one comparison for each level and record, nearly always of two integers.
+
+use std::{hint::select_unpredictable, io, ops::Range};
+
+use bytes::Bytes;
+
+use super::{
+    Task,
+    key::Head,
+    run::{self, FRAME_BYTES, Frames, Run, RunWriter},
+};
+
+/// A place in one run.
+struct Cursor {
+    frames: Frames,
+    records: Bytes,
+    start: usize,
+    key: Range<usize>,
+    end: usize,
+}
+
+impl Cursor {
+    /// Steps to the next record, and returns its head.
+    #[inline(always)]
+    fn advance(&mut self, passed_bytes: &mut u64) -> io::Result<Head> {
+        if self.end == self.records.len() && !self.next_frame(passed_bytes)? {
+            return Ok(Head::END);
+        }
+        self.start = self.end;
+        (self.key, self.end) = run::locate_record(&self.records, self.start).ok_or_else(run::damaged)?;
+        Ok(Head::of(&self.records[self.key.start..], self.key.len()))
+    }
+
+    #[cold]
+    fn next_frame(&mut self, passed_bytes: &mut u64) -> io::Result<bool> {
+        *passed_bytes += self.records.len() as u64;
+        self.records = self.frames.next().transpose()?.unwrap_or_default();
+        self.end = 0;
+        Ok(!self.records.is_empty())
+    }
+
+    #[inline(always)]
+    fn key(&self) -> &[u8] {
+        &self.records[self.key.clone()]
+    }
+}
+
+/// A cursor, as the tree holds it.
+#[derive(Clone, Copy)]
+struct Player {
+    head: Head,
+    cursor: usize,
+}
+
+/// The records of several runs, in key order.
+pub(super) struct Merge {
+    cursors: Vec<Cursor>,
+    /// The loser of each match. Node `n` is played between `2n` and `2n + 1`, and the cursors follow the last node.
+    losers: Vec<Player>,
+    winner: Player,
+    passed_bytes: u64,
+}
+
+impl Merge {
+    pub(super) fn new(runs: Vec<Run>) -> io::Result<Self> {
+        let nobody = Player { head: Head::END, cursor: 0 };
+        let count = runs.len();
+        let mut merge = Self { cursors: Vec::new(), losers: vec![nobody; count], winner: nobody, passed_bytes: 0 };
+        let mut winners = vec![nobody; 2 * count];
+        for (index, run) in runs.into_iter().enumerate() {
+            let mut cursor = Cursor { frames: run.into_frames(), records: Bytes::new(), start: 0, key: 0..0, end: 0 };
+            winners[count + index] = Player { head: cursor.advance(&mut merge.passed_bytes)?, cursor: index };
+            merge.cursors.push(cursor);
+        }
+        for node in (1..count).rev() {
+            (winners[node], merge.losers[node]) = play(&merge.cursors, winners[2 * node], winners[2 * node + 1]);
+        }
+        merge.winner = winners.get(1).copied().unwrap_or(nobody);
+        Ok(merge)
+    }
+
+    /// The head of the current record, which is [`Head::END`] when none is left.
+    #[inline(always)]
+    pub(super) fn head(&self) -> Head {
+        self.winner.head
+    }
+
+    #[inline(always)]
+    pub(super) fn key(&self) -> &[u8] {
+        self.cursors[self.winner.cursor].key()
+    }
+
+    #[inline(always)]
+    pub(super) fn value(&self) -> &[u8] {
+        let cursor = &self.cursors[self.winner.cursor];
+        &cursor.records[cursor.key.end..cursor.end]
+    }
+
+    fn record(&self) -> &[u8] {
+        let cursor = &self.cursors[self.winner.cursor];
+        &cursor.records[cursor.start..cursor.end]
+    }
+
+    /// The bytes of the frames that have been read to their end.
+    pub(super) fn passed_bytes(&self) -> u64 {
+        self.passed_bytes
+    }
+
+    /// Steps past the current record.
+    #[inline(always)]
+    pub(super) fn advance(&mut self) -> io::Result<()> {
+        let cursor = self.winner.cursor;
+        let mut winner = Player { head: self.cursors[cursor].advance(&mut self.passed_bytes)?, cursor };
+        let mut node = (self.cursors.len() + cursor) / 2;
+        while node > 0 {
+            (winner, self.losers[node]) = play(&self.cursors, winner, self.losers[node]);
+            node /= 2;
+        }
+        self.winner = winner;
+        Ok(())
+    }
+}
+
+/// The winner and the loser.
+#[inline(always)]
+fn play(cursors: &[Cursor], one: Player, other: Player) -> (Player, Player) {
+    let other_wins = if one.head.is_partial() && one.head == other.head {
+        cursors[other.cursor].key() < cursors[one.cursor].key()
+    } else {
+        other.head < one.head
+    };
+    let pick = |first: Player, second: Player| Player {
+        head: Head(select_unpredictable(other_wins, first.head.0, second.head.0)),
+        cursor: select_unpredictable(other_wins, first.cursor, second.cursor),
+    };
+    (pick(other, one), pick(one, other))
+}
+
+/// Merges the smallest runs until a frame of each that is left fits in the sort memory. Also returns how many records
+/// that rewrote.
+pub(super) fn narrow(task: &Task<'_>, mut runs: Vec<Run>) -> io::Result<(Vec<Run>, u64)> {
+    // A wider tree than this no longer fits in the core's cache.
+    const WIDTH_MAX: usize = 1_024;
+    let width = (task.options.sort_bytes / FRAME_BYTES).min(WIDTH_MAX);
+    let mut writer = RunWriter::new(task.scratch);
+    let mut record_count = 0;
+    while runs.len() > width {
+        runs.sort_by_cached_key(|run| std::cmp::Reverse(run.stored_bytes()));
+        let mut merged = Vec::new();
+        while runs.len() > 1 && runs.len() + merged.len() > width {
+            let count = (runs.len() + merged.len() - width + 1).min(width).min(runs.len());
+            let mut merge = Merge::new(runs.split_off(runs.len() - count))?;
+            while merge.head() != Head::END {
+                task.control.check()?;
+                writer.push(merge.record())?;
+                merge.advance()?;
+                record_count += 1;
+            }
+            merged.extend(writer.end_run()?);
+        }
+        runs.append(&mut merged);
+    }
+    Ok((runs, record_count))
+}

@@ -1,0 +1,154 @@
+//! A run: records in key order, cut into checksummed frames. It has one form in memory, on disk and on the network.
+//!
+//! ```text
+//! record = VInt key length, VInt value length, key, value
+//! frame  = u32 length of the records, u32 CRC32C of the records, whole records
+//! stream = for each run: its frames, then an empty frame; and one more empty frame at the end
+//! ```
+//!
+//! The checksum is made when a frame is written and checked when it is received or read back, so it covers every disk
+//! and wire between. A stream that is cut anywhere is an error.
+
+use std::{
+    io::{self, Read},
+    ops::Range,
+};
+
+use bytes::{Buf, Bytes};
+use howdah_formats::vint;
+
+use super::scratch::{Piece, Scratch};
+use crate::Value;
+
+/// A merge holds one frame of each run in memory.
+pub(super) const FRAME_BYTES: usize = 128 << 10;
+/// A record must fit in memory several times over, and beside a full sort buffer within 32-bit offsets.
+pub(super) const RECORD_BYTES_MAX: usize = 1 << 30;
+const HEADER_BYTES: usize = 8;
+/// The CRC of nothing is zero.
+const EMPTY_FRAME: &[u8] = &[0; HEADER_BYTES];
+
+/// Sorted records. A run is never empty, and clones share its storage.
+#[derive(Debug, Clone)]
+pub struct Run {
+    frames: Vec<Piece>,
+}
+
+impl Run {
+    pub fn stored_bytes(&self) -> u64 {
+        self.frames.iter().map(|frame| frame.len() as u64).sum()
+    }
+
+    pub(super) fn into_frames(self) -> Frames {
+        Frames(self.frames.into_iter())
+    }
+}
+
+/// The records of each frame of a run. A frame's storage is let go as it is passed.
+pub(super) struct Frames(std::vec::IntoIter<Piece>);
+
+impl Iterator for Frames {
+    type Item = io::Result<Bytes>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.0.next()?.load().and_then(|frame| verify(&frame).map(|()| frame.slice(HEADER_BYTES..))))
+    }
+}
+
+fn header(records: &[u8]) -> [u8; HEADER_BYTES] {
+    ((records.len() as u64) << 32 | u64::from(crc_fast::crc32_iscsi(records))).to_be_bytes()
+}
+
+fn verify(frame: &[u8]) -> io::Result<()> {
+    let (stored, records) = frame.split_at(HEADER_BYTES);
+    if stored == header(records) { Ok(()) } else { Err(damaged()) }
+}
+
+pub(super) fn damaged() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "map output is damaged")
+}
+
+#[inline(always)]
+pub(super) fn write_record<'a>(key: &[u8], value: &impl Value<'a>, into: &mut Vec<u8>) {
+    vint::write(key.len() as i64, into);
+    vint::write(value.encoded_bytes() as i64, into);
+    into.extend_from_slice(key);
+    value.encode(into);
+}
+
+/// Where the key of the record at `start` lies, and where its value ends.
+#[inline(always)]
+pub(super) fn locate_record(records: &[u8], start: usize) -> Option<(Range<usize>, usize)> {
+    let mut rest = records.get(start..)?;
+    let key_bytes = vint::read(&mut rest)? as u32 as usize;
+    let value_bytes = vint::read(&mut rest)? as u32 as usize;
+    let key_start = records.len() - rest.len();
+    let key_end = key_start + key_bytes;
+    (key_bytes + value_bytes <= rest.len()).then_some((key_start..key_end, key_end + value_bytes))
+}
+
+/// Makes runs from records that come in order.
+pub(super) struct RunWriter<'a> {
+    scratch: &'a Scratch,
+    /// Room for a header, then records.
+    frame: Vec<u8>,
+    frames: Vec<Piece>,
+}
+
+impl<'a> RunWriter<'a> {
+    pub(super) fn new(scratch: &'a Scratch) -> Self {
+        Self { scratch, frame: EMPTY_FRAME.to_vec(), frames: Vec::new() }
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, record: &[u8]) -> io::Result<()> {
+        self.frame.extend_from_slice(record);
+        if self.frame.len() >= FRAME_BYTES { self.end_frame() } else { Ok(()) }
+    }
+
+    /// The run of the records since the last call, if there were any.
+    pub(super) fn end_run(&mut self) -> io::Result<Option<Run>> {
+        if self.frame.len() > HEADER_BYTES {
+            self.end_frame()?;
+        }
+        Ok((!self.frames.is_empty()).then(|| Run { frames: std::mem::take(&mut self.frames) }))
+    }
+
+    fn end_frame(&mut self) -> io::Result<()> {
+        let (room, records) = self.frame.split_at_mut(HEADER_BYTES);
+        room.copy_from_slice(&header(records));
+        self.frames.push(self.scratch.store(&self.frame)?);
+        self.frame.truncate(HEADER_BYTES);
+        Ok(())
+    }
+}
+
+/// The stream of `runs`, a frame at a time. Taking the next one may read a disk.
+pub fn write_runs(runs: Vec<Run>) -> impl Iterator<Item = io::Result<Bytes>> + Send {
+    let end = || Ok(Bytes::from_static(EMPTY_FRAME));
+    runs.into_iter().flat_map(move |run| run.frames.into_iter().map(|frame| frame.load()).chain([end()])).chain([end()])
+}
+
+/// Reads a stream into `scratch`. The outer error is the stream's fault, and the inner one this node's.
+pub fn read_runs(mut stream: impl Read, scratch: &Scratch) -> io::Result<io::Result<Vec<Run>>> {
+    let (mut runs, mut frames, mut frame) = (Vec::new(), Vec::new(), Vec::new());
+    loop {
+        frame.resize(frame.len().max(HEADER_BYTES), 0);
+        stream.read_exact(&mut frame[..HEADER_BYTES])?;
+        let length = frame.as_slice().get_u32() as usize;
+        if length > FRAME_BYTES + RECORD_BYTES_MAX {
+            return Err(damaged());
+        }
+        frame.resize(HEADER_BYTES + length, 0);
+        stream.read_exact(&mut frame[HEADER_BYTES..])?;
+        verify(&frame)?;
+        match length {
+            0 if frames.is_empty() => return Ok(Ok(runs)),
+            0 => runs.push(Run { frames: std::mem::take(&mut frames) }),
+            _ => match scratch.store(&frame) {
+                Ok(piece) => frames.push(piece),
+                Err(error) => return Ok(Err(error)),
+            },
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Room for intermediate data: memory while a shared budget lasts, and then a file.
+//!
+//! The file never has a name, so the kernel reclaims it when its last piece is dropped or the process dies.
+
+use std::{
+    fs::File,
+    io,
+    os::unix::fs::FileExt,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+/// The bytes of memory that some scratch spaces may still take between them.
+#[derive(Debug, Clone)]
+pub struct MemoryBudget(Arc<AtomicUsize>);
+
+impl MemoryBudget {
+    pub fn new(bytes: usize) -> Self {
+        Self(Arc::new(bytes.into()))
+    }
+
+    fn copy(&self, bytes: &[u8]) -> Option<Bytes> {
+        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(bytes.len())).ok()?;
+        Some(Bytes::from_owner(Charged { bytes: bytes.into(), budget: self.clone() }))
+    }
+}
+
+/// Memory that goes back to its budget when dropped.
+struct Charged {
+    bytes: Box<[u8]>,
+    budget: MemoryBudget,
+}
+
+impl AsRef<[u8]> for Charged {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Drop for Charged {
+    fn drop(&mut self) {
+        self.budget.0.fetch_add(self.bytes.len(), Ordering::Relaxed);
+    }
+}
+
+/// Stores pieces that are written once and share a lifetime. Any number of threads may use it.
+#[derive(Debug)]
+pub struct Scratch {
+    directory: PathBuf,
+    budget: MemoryBudget,
+    /// The file, once one is needed, and where its next piece goes.
+    file: Mutex<Option<(Arc<File>, u64)>>,
+}
+
+impl Scratch {
+    pub fn new(directory: PathBuf, budget: MemoryBudget) -> Self {
+        Self { directory, budget, file: Mutex::default() }
+    }
+
+    pub(super) fn store(&self, bytes: &[u8]) -> io::Result<Piece> {
+        if let Some(bytes) = self.budget.copy(bytes) {
+            return Ok(Piece::Memory(bytes));
+        }
+        self.append(bytes).map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot spill to {}: {error}", self.directory.display()))
+        })
+    }
+
+    fn append(&self, bytes: &[u8]) -> io::Result<Piece> {
+        let mut guard = self.file.lock();
+        let (file, end) = match &mut *guard {
+            Some(open) => open,
+            none => none.insert((Arc::new(tempfile::tempfile_in(&self.directory)?), 0)),
+        };
+        let (file, offset) = (Arc::clone(file), *end);
+        *end += bytes.len() as u64;
+        drop(guard);
+        file.write_all_at(bytes, offset)?;
+        Ok(Piece::File { file, offset, length: bytes.len() })
+    }
+}
+
+/// Some bytes in a [`Scratch`].
+#[derive(Debug, Clone)]
+pub(super) enum Piece {
+    Memory(Bytes),
+    File { file: Arc<File>, offset: u64, length: usize },
+}
+
+impl Piece {
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Memory(bytes) => bytes.len(),
+            Self::File { length, .. } => *length,
+        }
+    }
+
+    pub(super) fn load(&self) -> io::Result<Bytes> {
+        match self {
+            Self::Memory(bytes) => Ok(bytes.clone()),
+            Self::File { file, offset, length } => {
+                let mut bytes = vec![0; *length];
+                file.read_exact_at(&mut bytes, *offset)?;
+                Ok(bytes.into())
+            }
+        }
+    }
+}
