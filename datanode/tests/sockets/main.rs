@@ -1,0 +1,8 @@
+//! Real DataNodes on loopback, between a scripted NameNode and a peer that speaks the protocol packet by packet.
+
+mod link;
+mod namenode;
+mod peer;
+mod reads;
+mod rig;
+mod writes;
