@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
@@ -20,6 +20,8 @@ use rustix::fs::{AtFlags, CWD, RenameFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
 use crate::location::{Access, Extent, Kind, Status};
+
+pub(crate) const CHECKSUMS_MAGIC: [u8; 4] = *b"crc\0";
 
 type Names = Mutex<BTreeMap<u32, String>>;
 static USERS: Names = Mutex::new(BTreeMap::new());
@@ -60,13 +62,22 @@ pub(crate) fn checksum_file(path: &Path) -> PathBuf {
     path.with_file_name(OsString::from_iter([".".as_ref(), path.file_name().unwrap_or_default(), ".crc".as_ref()]))
 }
 
+/// Whether a file holds Hadoop's checksums, and is not a user's own that happens to be named alike.
+fn holds_checksums(file: &Path) -> bool {
+    let mut magic = [0; CHECKSUMS_MAGIC.len()];
+    file.is_file()
+        && fs::File::open(file).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && magic == CHECKSUMS_MAGIC
+}
+
 fn names(directory: &Path) -> io::Result<Vec<OsString>> {
     let all = fs::read_dir(directory)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<BTreeSet<_>>>()?;
-    let holds_checksums = |name: &OsStr| {
+    let is_hidden = |name: &OsStr| {
         let subject = name.as_bytes().strip_prefix(b".").and_then(|rest| rest.strip_suffix(b".crc"));
         subject.is_some_and(|subject| all.contains(OsStr::from_bytes(subject)))
+            && holds_checksums(&directory.join(name))
     };
-    Ok(all.iter().filter(|name| !holds_checksums(name)).cloned().collect())
+    Ok(all.iter().filter(|name| !is_hidden(name)).cloned().collect())
 }
 
 pub(crate) fn list(directory: &Path) -> io::Result<Vec<(PathBuf, Option<Status>)>> {
@@ -150,15 +161,16 @@ pub(crate) fn rename(from: &Path, to: &Path, replace: bool) -> io::Result<()> {
         Err(Errno::INVAL) => fs::rename(from, to)?,
         outcome => outcome?,
     }
-    match fs::rename(checksum_file(from), checksum_file(to)) {
-        Ok(()) => Ok(()),
-        Err(_) => delete_checksums(to),
+    match checksum_file(from) {
+        checksums if holds_checksums(&checksums) => fs::rename(checksums, checksum_file(to)),
+        _ if replace => delete_checksums(to),
+        _ => Ok(()),
     }
 }
 
 fn delete_checksums(path: &Path) -> io::Result<()> {
     let checksums = checksum_file(path);
-    if checksums.is_file() { fs::remove_file(checksums) } else { Ok(()) }
+    if holds_checksums(&checksums) { fs::remove_file(checksums) } else { Ok(()) }
 }
 
 pub(crate) fn delete(path: &Path, recursive: bool) -> io::Result<bool> {
@@ -214,7 +226,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         for file in files.iter().map(|name| directory.path().join(name)) {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
-            fs::write(file, "data").unwrap();
+            fs::write(file, CHECKSUMS_MAGIC).unwrap();
         }
         directory
     }
@@ -223,7 +235,8 @@ mod tests {
     fn checksums_are_hidden_and_follow_their_file() {
         let directory = directory_with(&["a", ".a.crc", "b", "c", ".c.crc", ".alone.crc"]);
         let path = |name: &str| directory.path().join(name);
-        assert_eq!(names(directory.path()).unwrap(), [".alone.crc", "a", "b", "c"]);
+        fs::write(path(".b.crc"), "a user's own").unwrap();
+        assert_eq!(names(directory.path()).unwrap(), [".alone.crc", ".b.crc", "a", "b", "c"]);
 
         rename(&path("a"), &path("d"), false).unwrap();
         assert!(path(".d.crc").exists() && !path(".a.crc").exists());

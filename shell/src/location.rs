@@ -87,7 +87,7 @@ impl Location {
 
     pub(crate) fn file_system(&self) -> &str {
         match self {
-            Self::Local(_) => "file://",
+            Self::Local(_) => "file:",
             Self::Cluster(client, _) => client.uri(),
         }
     }

@@ -203,7 +203,7 @@ impl Checksums {
         if !self.unfinished_chunk.is_empty() {
             self.finish_chunk();
         }
-        [b"crc\0", &(CHECKSUM_CHUNK_BYTES as u32).to_be_bytes(), &self.sums[..]].concat()
+        [&local::CHECKSUMS_MAGIC, &(CHECKSUM_CHUNK_BYTES as u32).to_be_bytes(), &self.sums[..]].concat()
     }
 }
 

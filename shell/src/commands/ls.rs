@@ -5,6 +5,8 @@ mod table;
 use std::cmp::Ordering;
 use std::io::IsTerminal;
 
+use jiff::tz::TimeZone;
+
 use self::table::{Style, Table};
 use super::{Command, MANY};
 use crate::arguments::{Arguments, Flag, Syntax};
@@ -51,13 +53,18 @@ async fn run(shell: &Shell<'_>, arguments: &Arguments) -> Result<()> {
         hide_invisible: arguments.has(PRINTABLE.name),
         hide_controls: std::io::stdout().is_terminal(),
     };
-    let mut listing =
-        Listing { console: shell.console, arguments, table: Table::new(style, jiff::tz::TimeZone::system()) };
+    let mut listing = Listing { console: shell.console, arguments, table: Table::new(style, local_time_zone()) };
     let operands = if arguments.operands.is_empty() { &[".".into()][..] } else { &arguments.operands };
     for item in shell.expand_all(operands).await? {
         shell.console.tolerate(listing.list(item).await)?;
     }
     Ok(())
+}
+
+/// The library's own way first lists every zone that the machine knows, which takes longer than the rest of `-ls`.
+fn local_time_zone() -> TimeZone {
+    let from_file = || TimeZone::tzif("Local", &std::fs::read("/etc/localtime").ok()?).ok();
+    std::env::var_os("TZ").is_none().then(from_file).flatten().unwrap_or_else(TimeZone::system)
 }
 
 struct Listing<'a> {

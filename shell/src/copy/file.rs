@@ -1,7 +1,7 @@
 //! Copies one file, so that its target is either as it was or complete.
 //!
-//! The bytes go to a temporary file, which takes the target's name in one step once it is closed. A temporary file has
-//! one writer: it is created only where nothing is, so two copies to one target cannot mix their bytes. A stop cuts
+//! The bytes go to a temporary file, which takes the target's name in one step once it is closed. A temporary file is
+//! created only where nothing is, so two copies to one target cannot mix their bytes. A stop cuts
 //! short only the flow of bytes, never a call that creates or renames, so the outcome of those is always known.
 
 use std::ffi::{OsStr, OsString};

@@ -1,5 +1,7 @@
 //! Ends a copy early, on a signal or a fatal failure, and leaves it time to remove its temporary files.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -11,20 +13,26 @@ use crate::failure::{Failure, Result};
 const CLEAN_UP_TIME_LIMIT: Duration = Duration::from_secs(3);
 
 /// Holds the first reason to stop.
-#[derive(Clone)]
-pub(super) struct Stop(watch::Sender<Option<Failure>>);
+#[derive(Clone, Default)]
+pub(super) struct Stop {
+    reason: watch::Sender<Option<Failure>>,
+    /// The signal that has arrived, if any. Its handler sets this, some time before a task can set the reason.
+    signal: Arc<AtomicUsize>,
+}
 
 impl Stop {
     pub(super) fn on_signals() -> Result<Self> {
-        let stop = Self(watch::Sender::new(None));
+        let stop = Self::default();
         let hangup = Some(SignalKind::hangup()).filter(|_| !ignores_hangups());
         for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
-            let mut arrivals =
-                signal(kind).map_err(|cause| Failure::Fatal(format!("cannot handle signals: {cause}")))?;
+            let number = kind.as_raw_value();
+            let mut arrivals = signal_hook::flag::register_usize(number, stop.signal.clone(), number as usize)
+                .and_then(|_| signal(kind))
+                .map_err(|cause| Failure::Fatal(format!("cannot handle signals: {cause}")))?;
             let stop = stop.clone();
             tokio::spawn(async move {
                 if arrivals.recv().await.is_some() {
-                    stop.because(Failure::Interrupted { signal: kind.as_raw_value() as u8 });
+                    stop.because(Failure::Interrupted { signal: number as u8 });
                 }
             });
         }
@@ -32,11 +40,14 @@ impl Stop {
     }
 
     pub(super) fn because(&self, failure: Failure) {
-        self.0.send_modify(|reason| *reason = reason.take().or(Some(failure)));
+        self.reason.send_modify(|reason| *reason = reason.take().or(Some(failure)));
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        self.0.borrow().clone().map_or(Ok(()), Err)
+        match self.signal.load(Ordering::SeqCst) {
+            0 => self.reason.borrow().clone().map_or(Ok(()), Err),
+            signal => Err(Failure::Interrupted { signal: signal as u8 }),
+        }
     }
 
     /// Runs `work`, and drops it if the copy stops first.
@@ -56,7 +67,7 @@ impl Stop {
     }
 
     async fn stopped(&self) -> Failure {
-        let reason = self.0.subscribe().wait_for(Option::is_some).await.expect("the sender is held here").clone();
+        let reason = self.reason.subscribe().wait_for(Option::is_some).await.expect("the sender is held here").clone();
         reason.expect("a reason was waited for")
     }
 }
