@@ -1,8 +1,9 @@
 //! One server to a directory. The kernel releases the lock when its holder dies, so it is never stale.
 
 use std::{
-    fs::{File, TryLockError},
+    fs::{self, File, TryLockError},
     io::{self, Read, Write},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -53,10 +54,22 @@ impl DirectoryLock {
         };
         match file.try_lock_shared() {
             Ok(()) => Ok(None),
-            Err(TryLockError::WouldBlock) => io::read_to_string(file)?.parse().map(Some).map_err(io::Error::other),
+            Err(TryLockError::WouldBlock) => {
+                let process = io::read_to_string(&file)?.parse().map_err(io::Error::other)?;
+                // An id from another host or container may name some unrelated process here.
+                let elsewhere = || io::Error::other("its server runs on another host or in a container");
+                if has_open(process, &file)? { Ok(Some(process)) } else { Err(elsewhere()) }
+            }
             Err(TryLockError::Error(cause)) => Err(cause),
         }
     }
+}
+
+fn has_open(process: u32, file: &File) -> io::Result<bool> {
+    let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
+    let wanted = identity(file.metadata()?);
+    let descriptors = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
+    Ok(descriptors.filter_map(|entry| fs::metadata(entry.path()).ok()).any(|open| identity(open) == wanted))
 }
 
 #[cfg(test)]

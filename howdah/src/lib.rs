@@ -1,1 +1,40 @@
-//! HDFS and MapReduce in one small program.
+//! The `howdah` program: arguments, and the wiring of roles into processes.
+
+mod arguments;
+mod client_settings;
+mod demo;
+mod detach;
+mod down;
+mod ports;
+mod process;
+mod roles;
+mod serve;
+mod status;
+
+use std::{ffi::OsString, process::ExitCode};
+
+use arguments::Command;
+
+/// Every program here allocates small objects at a high rate, from several threads.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Runs `howdah`. The arguments leave out the program's name.
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    let ran = match arguments::parse(arguments.clone()) {
+        Command::Up(up) if up.detach && !up.detached => return detach::launch(arguments).unwrap_or_else(report),
+        Command::Demo(demo) => process::run_server(demo::run(demo)),
+        Command::Up(up) => process::run_server(serve::up(up)),
+        Command::Namenode(namenode) => process::run_server(serve::namenode(namenode)),
+        Command::Datanode(datanode) => process::run_server(serve::datanode(datanode)),
+        Command::Down(down) => down::run(down),
+        Command::Ready(ready) => process::run_client(status::ready(ready)),
+        Command::Status(cluster) => process::run_client(status::status(cluster)),
+    };
+    ran.map_or_else(report, |()| ExitCode::SUCCESS)
+}
+
+fn report(error: anyhow::Error) -> ExitCode {
+    eprintln!("howdah: {error:#}");
+    ExitCode::FAILURE
+}

@@ -26,8 +26,11 @@ pub(crate) struct Users {
     claimed_superuser: Arc<User>,
     supergroup: Arc<str>,
     checks_permissions: bool,
-    others: RwLock<HashMap<Arc<str>, (Instant, Arc<User>)>>,
+    others: RwLock<HashMap<Arc<str>, Cached>>,
 }
+
+/// A user, and when its groups were looked up.
+type Cached = (Instant, Arc<User>);
 
 impl Users {
     pub(crate) fn new(options: &Options) -> Self {

@@ -85,8 +85,10 @@ impl Status {
                 let state = core.state.read();
                 let cluster = core.cluster.read();
                 let in_service = cluster.living_nodes(Instant::now()).filter(|(_, node)| node.has_reported).count();
-                let is_ready =
-                    in_service >= request.wait_for_datanodes as usize && obstacle(core, &state, &cluster).is_none();
+                let is_ready = match request.wait_for_datanodes {
+                    0 => obstacle(core, &state, &cluster).is_none(),
+                    wanted => in_service >= wanted as usize,
+                };
                 // Waiting cannot help a node that was refused.
                 let is_hopeless = request.wait_for_datanodes > 0 && !nodes.refusals().is_empty();
                 (is_ready || is_hopeless || waited >= patience).then_some(())

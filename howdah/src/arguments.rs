@@ -1,0 +1,211 @@
+//! The command line.
+
+use std::{
+    ffi::OsString,
+    net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Parser};
+use howdah_gate::{Gate, Openness};
+use howdah_wire::settings::{GenericOptions, Settings};
+
+use crate::client_settings;
+
+/// HDFS and MapReduce in one small program.
+///
+/// Try `howdah demo`. Then `howdah up` starts a cluster that keeps its files, `dfs` is its shell, and `mrjob` runs jobs
+/// on it. Servers log to standard error; HOWDAH_LOG=debug makes them say more.
+#[derive(Parser)]
+#[command(name = "howdah", version, max_term_width = 120)]
+pub(crate) enum Command {
+    /// Start a throwaway cluster, store some text in it, and count its words
+    Demo(Demo),
+    /// Run a whole cluster in one process: NameNode, DataNodes, jobs and web view
+    Up(Up),
+    /// Stop the cluster that runs on a directory
+    Down(Down),
+    /// Wait until a write would succeed, or say what is missing
+    Ready(Ready),
+    /// Show the cluster's health and its DataNodes
+    Status(WhichCluster),
+    /// Run a NameNode, with the job scheduler and the web view
+    Namenode(Namenode),
+    /// Run a DataNode, with its worker
+    Datanode(Datanode),
+}
+
+#[derive(Args)]
+pub(crate) struct Demo {
+    /// Keep the cluster running until Ctrl-C
+    #[arg(long)]
+    pub(crate) stay: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Up {
+    /// Where the cluster keeps everything; created or reopened [default: ~/.local/share/howdah]
+    #[arg(long)]
+    pub(crate) dir: Option<PathBuf>,
+    /// How many DataNodes to run [default: as many as last time, or 3]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub(crate) datanodes: Option<u16>,
+    /// Return once the cluster is ready, and leave it running until `howdah down`
+    #[arg(long)]
+    pub(crate) detach: bool,
+    /// Marks the process that --detach leaves running.
+    #[arg(long, hide = true)]
+    pub(crate) detached: bool,
+    #[command(flatten)]
+    pub(crate) server: Server,
+}
+
+#[derive(Args)]
+pub(crate) struct Namenode {
+    /// Where the NameNode keeps the namespace; created or reopened
+    #[arg(long)]
+    pub(crate) dir: PathBuf,
+    #[command(flatten)]
+    pub(crate) server: Server,
+}
+
+#[derive(Args)]
+pub(crate) struct Datanode {
+    /// Where the DataNode keeps its replicas; created or reopened
+    #[arg(long)]
+    pub(crate) dir: PathBuf,
+    /// The NameNode's RPC address
+    #[arg(long, value_name = "HOST:PORT", value_parser = host_and_port)]
+    pub(crate) namenode: String,
+    #[command(flatten)]
+    pub(crate) server: Server,
+}
+
+#[derive(Args, Default)]
+pub(crate) struct Server {
+    /// The address for HDFS calls, or for a DataNode's blocks; the other ports use its host
+    /// [default: 127.0.0.1:9000, and 127.0.0.1:9866 for a DataNode]
+    #[arg(long, value_name = "HOST:PORT", value_parser = socket_address)]
+    pub(crate) listen: Option<SocketAddr>,
+    /// Take any free ports instead of the usual ones
+    #[arg(long)]
+    pub(crate) free_ports: bool,
+    /// Admit other users and hosts, whose names are then taken on trust: to `files`, or to `files,jobs`, which lets
+    /// them run code
+    #[arg(long, value_name = "WHAT")]
+    pub(crate) open_to_anyone: Option<Openness>,
+    /// A name with dots under which browsers may reach this server, besides the host's own
+    #[arg(long, value_name = "NAME")]
+    pub(crate) host_name: Vec<String>,
+    #[command(flatten)]
+    pub(crate) overrides: Overrides,
+}
+
+#[derive(Args, Default)]
+pub(crate) struct Overrides {
+    /// Set one of Hadoop's settings
+    #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = definition)]
+    definitions: Vec<(String, String)>,
+    /// Read settings from a Hadoop XML file (also -conf)
+    #[arg(long = "conf", value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Down {
+    /// The cluster's directory [default: the one above HADOOP_CONF_DIR, or ~/.local/share/howdah]
+    #[arg(long)]
+    pub(crate) dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Ready {
+    /// How many seconds to wait
+    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    pub(crate) timeout: u32,
+    #[command(flatten)]
+    pub(crate) cluster: WhichCluster,
+}
+
+#[derive(Args)]
+pub(crate) struct WhichCluster {
+    /// The cluster's address (also -fs) [default: from HADOOP_CONF_DIR, or hdfs://localhost:9000]
+    #[arg(long, value_name = "URI")]
+    fs: Option<String>,
+    /// The cluster's directory, instead of its address
+    #[arg(long, conflicts_with = "fs")]
+    dir: Option<PathBuf>,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+/// Exits with help or a message if the arguments are no command.
+pub(crate) fn parse(arguments: Vec<OsString>) -> Command {
+    // Hadoop spells its long options with one dash.
+    let spelled = arguments.into_iter().map(|argument| match argument.to_str() {
+        Some(option @ ("-fs" | "-conf" | "-help")) => format!("-{option}").into(),
+        _ => argument,
+    });
+    Command::parse_from(std::iter::once("howdah".into()).chain(spelled))
+}
+
+/// Where `howdah up` keeps its cluster unless told otherwise.
+pub(crate) fn default_directory() -> Result<PathBuf> {
+    let data = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|data| data.is_absolute());
+    let data = data.or_else(|| Some(std::env::home_dir()?.join(".local/share")));
+    Ok(data.context("there is no home directory to keep the cluster in; pass --dir")?.join("howdah"))
+}
+
+impl Server {
+    pub(crate) fn gate(&self) -> Gate {
+        Gate::new(self.open_to_anyone.unwrap_or_default()).with_host_names(self.host_name.iter().cloned())
+    }
+
+    /// HADOOP_CONF_DIR plays no part: it usually names what an earlier start wrote.
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        self.overrides.apply(None, Settings::default())
+    }
+}
+
+impl WhichCluster {
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        let base = match &self.dir {
+            None => Settings::from_environment()?,
+            Some(dir) => {
+                let conf = client_settings::directory(dir);
+                let is_written = conf.join(client_settings::CORE_SITE).exists();
+                ensure!(is_written, "no cluster has run on {}; start one with `howdah up --dir`", dir.display());
+                Settings::from_directory(&conf)?
+            }
+        };
+        self.overrides.apply(self.fs.clone(), base)
+    }
+}
+
+impl Overrides {
+    fn apply(&self, file_system: Option<String>, base: Settings) -> Result<Settings> {
+        Ok(GenericOptions { files: self.files.clone(), file_system, definitions: self.definitions.clone() }
+            .apply(base)?)
+    }
+}
+
+fn definition(text: &str) -> Result<(String, String), &'static str> {
+    GenericOptions::parse_definition(text).ok_or("expected KEY=VALUE")
+}
+
+/// Prefers IPv4, which is what Hadoop's clients dial.
+pub(crate) fn socket_address(text: &str) -> std::io::Result<SocketAddr> {
+    text.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| std::io::ErrorKind::NotFound.into())
+}
+
+/// The name is not looked up yet, because its host may start later.
+fn host_and_port(text: &str) -> Result<String, &'static str> {
+    let address = text.strip_prefix("hdfs://").unwrap_or(text).trim_end_matches('/');
+    let is_valid = address.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok());
+    if is_valid && !address.contains(',') {
+        Ok(address.to_owned())
+    } else {
+        Err("expected one HOST:PORT, such as localhost:9000")
+    }
+}

@@ -1,0 +1,57 @@
+//! The `conf` directory of a cluster: the settings that point Hadoop's tools and Howdah's own at it.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use howdah_wire::settings::{DEFAULT_FS, Settings};
+
+use crate::ports::{Addresses, JOBS_ADDRESS_KEY, WEB_ADDRESS_KEY, name_of};
+
+pub(crate) const CORE_SITE: &str = "core-site.xml";
+
+/// Each file with the prefix of its keys. The last takes the rest, and tells readers that the others are there.
+const SITE_FILES: [(&str, &str); 4] =
+    [("hdfs-site.xml", "dfs."), ("mapred-site.xml", "mapreduce."), ("yarn-site.xml", "yarn."), (CORE_SITE, "")];
+
+/// Without this file Hadoop prints no job progress.
+const LOG4J: &str = "\
+log4j.rootLogger=INFO,console
+log4j.appender.console=org.apache.log4j.ConsoleAppender
+log4j.appender.console.target=System.err
+log4j.appender.console.layout=org.apache.log4j.PatternLayout
+log4j.appender.console.layout.ConversionPattern=%d{ISO8601} %p %c{2}: %m%n
+log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
+";
+
+pub(crate) fn directory(cluster_directory: &Path) -> PathBuf {
+    cluster_directory.join("conf")
+}
+
+/// The server's own settings, so that a default such as the block size reaches clients, and the real addresses.
+pub(crate) fn compose(server_settings: &Settings, addresses: Addresses) -> Settings {
+    let mut settings = server_settings.clone();
+    settings.set(DEFAULT_FS, format!("hdfs://{}", name_of(addresses.rpc)));
+    settings.set(WEB_ADDRESS_KEY, name_of(addresses.web));
+    settings.set(JOBS_ADDRESS_KEY, name_of(addresses.jobs));
+    settings.set("mapreduce.jobhistory.address", name_of(addresses.jobs));
+    // Hadoop's default would run jars in the client, past the scheduler.
+    settings.set("mapreduce.framework.name", "yarn");
+    settings
+}
+
+/// Each file appears whole. None is synced, because every start writes them again.
+pub(crate) fn write(cluster_directory: &Path, settings: &Settings) -> io::Result<()> {
+    let directory = directory(cluster_directory);
+    fs::create_dir_all(&directory)?;
+    let replace = |name: &str, content: &str| {
+        let draft = directory.join(name).with_added_extension("new");
+        fs::write(&draft, content).and_then(|()| fs::rename(&draft, directory.join(name)))
+    };
+    replace("log4j.properties", LOG4J)?;
+    let file_of = |key: &str| SITE_FILES.iter().find(|(_, prefix)| key.starts_with(prefix)).map(|(name, _)| *name);
+    SITE_FILES.iter().try_for_each(|(name, _)| {
+        replace(name, &settings.iter().filter(|(key, _)| file_of(key) == Some(name)).collect::<Settings>().to_xml())
+    })
+}

@@ -1,0 +1,80 @@
+//! The ports of a NameNode's process. All are taken before anything is written, so a refusal changes nothing.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use anyhow::Result;
+use howdah_gate::listen;
+use howdah_wire::settings::Settings;
+use tokio::net::TcpListener;
+
+use crate::arguments::{Server, socket_address};
+
+pub(crate) const WEB_ADDRESS_KEY: &str = "dfs.namenode.http-address";
+pub(crate) const JOBS_ADDRESS_KEY: &str = "yarn.resourcemanager.address";
+
+/// The ports that Hadoop's tutorials use.
+const RPC_PORT: u16 = 9000;
+const WEB_PORT: u16 = 9870;
+const JOBS_PORT: u16 = 8032;
+pub(crate) const TRANSFER_PORT: u16 = 9866;
+/// Taken as well, if they are free.
+const SPARE_RPC_PORTS: [u16; 1] = [8020];
+const SPARE_WEB_PORTS: [u16; 2] = [8088, 19888];
+
+#[derive(Clone, Copy)]
+pub(crate) struct Addresses {
+    pub(crate) rpc: SocketAddr,
+    pub(crate) jobs: SocketAddr,
+    pub(crate) web: SocketAddr,
+}
+
+pub(crate) struct Ports {
+    pub(crate) addresses: Addresses,
+    /// Each serves every protocol.
+    pub(crate) rpc: Vec<TcpListener>,
+    pub(crate) web: Vec<TcpListener>,
+}
+
+impl Server {
+    /// The address that `--listen` gave, or else loopback with the usual port or a free one.
+    pub(crate) fn main_address(&self, usual_port: u16) -> SocketAddr {
+        self.listen.unwrap_or_else(|| SocketAddr::new(Ipv4Addr::LOCALHOST.into(), self.port(usual_port)))
+    }
+
+    fn port(&self, usual: u16) -> u16 {
+        if self.free_ports { 0 } else { usual }
+    }
+}
+
+impl Ports {
+    pub(crate) fn take(server: &Server, settings: &Settings) -> Result<Self> {
+        let main = server.main_address(RPC_PORT);
+        let beside = |port| SocketAddr::new(main.ip(), port);
+        let chosen = |key, usual| -> Result<TcpListener> {
+            let given = settings.parsed(key, "an address such as localhost:9870", |text| socket_address(text).ok())?;
+            Ok(listen(given.unwrap_or(beside(server.port(usual))))?)
+        };
+        let mut rpc = vec![listen(main)?, chosen(JOBS_ADDRESS_KEY, JOBS_PORT)?];
+        let mut web = vec![chosen(WEB_ADDRESS_KEY, WEB_PORT)?];
+        let addresses = Addresses { rpc: rpc[0].local_addr()?, jobs: rpc[1].local_addr()?, web: web[0].local_addr()? };
+        if !server.free_ports {
+            rpc.extend(SPARE_RPC_PORTS.into_iter().filter_map(|port| listen(beside(port)).ok()));
+            web.extend(SPARE_WEB_PORTS.into_iter().filter_map(|port| listen(beside(port)).ok()));
+        }
+        Ok(Self { addresses, rpc, web })
+    }
+}
+
+/// The `host:port` at which people and clients on this host reach a listener.
+pub(crate) fn name_of(address: SocketAddr) -> String {
+    if address.ip().is_unspecified() || address.ip() == IpAddr::from(Ipv4Addr::LOCALHOST) {
+        format!("localhost:{}", address.port())
+    } else {
+        address.to_string()
+    }
+}
+
+/// The same for the process's own roles, with no name to look up.
+pub(crate) fn own_route_to(address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() { SocketAddr::new(Ipv4Addr::LOCALHOST.into(), address.port()) } else { address }
+}

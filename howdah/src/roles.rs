@@ -1,0 +1,163 @@
+//! The two roles, each with the services that live beside it, and a cluster made of both.
+//!
+//! Roles reach each other only through sockets, whether or not they share a process.
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use futures_util::future::{join_all, try_join_all};
+use howdah_client::Client;
+use howdah_datanode::DataNode;
+use howdah_disk::DirectoryLock;
+use howdah_gate::{Audience, Gate};
+use howdah_namenode::NameNode;
+use howdah_wire::{
+    proto::howdah::{ClusterStatus, ClusterStatusRequest},
+    rpc,
+    settings::{self, DEFAULT_FS, Settings},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    arguments::Server,
+    client_settings,
+    ports::{Addresses, Ports, own_route_to},
+};
+
+const NAMENODE_DIRECTORY: &str = "namenode";
+const DATANODES_DEFAULT: u16 = 3;
+/// A large DataNode takes some seconds to load and report.
+const JOIN_WAIT_MS: u32 = 30_000;
+
+/// A NameNode, with the job scheduler and the web view.
+pub(crate) struct Master {
+    pub(crate) dir: PathBuf,
+    pub(crate) addresses: Addresses,
+    /// What `conf` holds.
+    pub(crate) settings: Settings,
+    pub(crate) client: Client,
+    namenode: NameNode,
+    serving: CancellationToken,
+    _lock: DirectoryLock,
+}
+
+impl Master {
+    pub(crate) async fn start(dir: &Path, server: &Server) -> Result<Self> {
+        let (dir, gate, settings) = (std::path::absolute(dir)?, server.gate(), server.settings()?);
+        let ports = Ports::take(server, &settings)?;
+        let (addresses, namenode_dir) = (ports.addresses, dir.join(NAMENODE_DIRECTORY));
+        ensure!(
+            namenode_dir.exists() || !client_settings::directory(&dir).exists(),
+            "{} has a conf directory but no NameNode's, and a new cluster would overwrite it; choose another --dir",
+            dir.display()
+        );
+        let settings = client_settings::compose(&settings, addresses);
+        let client = own_client(&settings, &own_route_to(addresses.rpc).to_string())?;
+
+        let lock = DirectoryLock::acquire(&dir)?;
+        let namenode =
+            NameNode::start(howdah_namenode::Config { dir: namenode_dir, settings: settings.clone() }).await?;
+        client_settings::write(&dir, &settings)
+            .with_context(|| format!("cannot write settings into {}", dir.display()))?;
+        let mut router = rpc::Router::new();
+        namenode.mount(&mut router);
+
+        let serving = CancellationToken::new();
+        for listener in ports.rpc {
+            tokio::spawn(rpc::serve(listener, router.clone(), gate.clone(), serving.clone()));
+        }
+        let pages = howdah_web::router(client.clone());
+        for listener in ports.web {
+            tokio::spawn(howdah_gate::http::serve(
+                listener,
+                pages.clone(),
+                gate.clone(),
+                Audience::Files,
+                serving.clone(),
+            ));
+        }
+        Ok(Self { dir, addresses, settings, client, namenode, serving, _lock: lock })
+    }
+
+    pub(crate) async fn stop(self) {
+        self.serving.cancel();
+        self.namenode.stop().await;
+    }
+}
+
+/// A DataNode, with its worker.
+pub(crate) struct Member {
+    pub(crate) datanode: DataNode,
+}
+
+impl Member {
+    pub(crate) async fn start(
+        dir: PathBuf,
+        listen: SocketAddr,
+        namenode: String,
+        settings: Settings,
+        gate: Gate,
+    ) -> Result<Self> {
+        let datanode = DataNode::start(howdah_datanode::Config { dir, listen, namenode, settings, gate }).await?;
+        Ok(Self { datanode })
+    }
+
+    pub(crate) async fn stop(self) {
+        self.datanode.stop().await;
+    }
+}
+
+/// A client with which a server's own parts reach the NameNode. It acts as the server's user, whatever
+/// HADOOP_USER_NAME says.
+fn own_client(settings: &Settings, namenode: &str) -> Result<Client> {
+    let mut settings = settings.clone();
+    settings.set(DEFAULT_FS, format!("hdfs://{namenode}"));
+    Ok(Client::new(&settings)?.as_user(&settings::system_user_name()))
+}
+
+/// A master and its members in one process.
+pub(crate) struct Cluster {
+    pub(crate) master: Master,
+    pub(crate) members: Vec<Member>,
+}
+
+impl Cluster {
+    pub(crate) async fn start(dir: &Path, datanodes: Option<u16>, server: &Server) -> Result<Self> {
+        let member_dir = |number: u16| dir.join(format!("datanode-{number}"));
+        let existing = (1..=u16::MAX).take_while(|&number| member_dir(number).exists()).last();
+        let count = datanodes.or(existing).unwrap_or(DATANODES_DEFAULT);
+        if let Some(existing) = existing {
+            ensure!(
+                count >= existing,
+                "{} has {existing} DataNodes, and files would be missing with {count}; leave out --datanodes",
+                dir.display()
+            );
+        }
+
+        let master = Master::start(dir, server).await?;
+        let listen = SocketAddr::new(master.addresses.rpc.ip(), 0);
+        let namenode = own_route_to(master.addresses.rpc).to_string();
+        let start = |number| {
+            Member::start(member_dir(number), listen, namenode.clone(), master.settings.clone(), server.gate())
+        };
+        let members = try_join_all((1..=count).map(start)).await?;
+        Ok(Self { master, members })
+    }
+
+    /// Waits until every member has joined, or it is plain that one will not.
+    pub(crate) async fn settled(&self) -> Result<ClusterStatus> {
+        let request = ClusterStatusRequest {
+            wait_until_writable_ms: JOIN_WAIT_MS,
+            wait_for_datanodes: self.members.len() as u32,
+        };
+        Ok(self.master.client.rpc().call(&request).await?)
+    }
+
+    pub(crate) async fn stop(self) {
+        join_all(self.members.into_iter().map(Member::stop)).await;
+        self.master.stop().await;
+    }
+}

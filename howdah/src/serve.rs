@@ -1,0 +1,77 @@
+//! `howdah up`, `namenode` and `datanode`: start, say how to connect, and serve until told to stop.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::{
+    arguments::{Datanode, Namenode, Up, default_directory},
+    client_settings, detach,
+    ports::{TRANSFER_PORT, name_of},
+    process::{StopSignals, say},
+    roles::{Cluster, Master, Member},
+    status::{count, problems},
+};
+
+pub(crate) async fn up(up: Up) -> Result<()> {
+    let mut signals = StopSignals::listen()?;
+    let dir = up.dir.map_or_else(default_directory, Ok)?;
+    let cluster = Cluster::start(&dir, up.datanodes, &up.server).await?;
+    if let Some(status) = signals.interrupting(cluster.settled()).await {
+        let stopping = if up.detached {
+            format!("howdah down --dir {}", quoted(&cluster.master.dir))
+        } else {
+            "Ctrl-C".to_owned()
+        };
+        say(&format!(
+            "Howdah is up with {}.\n{}{}Stop it with {stopping}\n",
+            count(cluster.members.len() as u64, "DataNode"),
+            problems(&status?),
+            directions(&cluster.master)
+        ))?;
+        if up.detached {
+            detach::leave_terminal(&dir)?;
+        }
+        signals.next().await;
+    }
+    signals.interrupting(cluster.stop()).await;
+    Ok(())
+}
+
+pub(crate) async fn namenode(namenode: Namenode) -> Result<()> {
+    let mut signals = StopSignals::listen()?;
+    let master = Master::start(&namenode.dir, &namenode.server).await?;
+    let joining = format!("howdah datanode --dir DIR --namenode {}", name_of(master.addresses.rpc));
+    say(&format!("The NameNode is up.\n{}Add DataNodes with {joining}\n", directions(&master)))?;
+    signals.next().await;
+    signals.interrupting(master.stop()).await;
+    Ok(())
+}
+
+pub(crate) async fn datanode(Datanode { dir, namenode, server }: Datanode) -> Result<()> {
+    let mut signals = StopSignals::listen()?;
+    let listen = server.main_address(TRANSFER_PORT);
+    let member = Member::start(dir, listen, namenode.clone(), server.settings()?, server.gate()).await?;
+    let address = member.datanode.id().transfer_address();
+    say(&format!("The DataNode is up at {address}, and joins the NameNode at {namenode} as soon as that answers.\n"))?;
+    signals.next().await;
+    signals.interrupting(member.stop()).await;
+    Ok(())
+}
+
+/// How to reach a master, set off by blank lines.
+pub(crate) fn directions(master: &Master) -> String {
+    format!(
+        "\n  Files     hdfs://{}\n  Web view  http://{}/\n  Stored in {}\n\n\
+         Point dfs, mrjob and Hadoop's own commands at it with\n\n  export HADOOP_CONF_DIR={}\n\n",
+        name_of(master.addresses.rpc),
+        name_of(master.addresses.web),
+        master.dir.display(),
+        quoted(&client_settings::directory(&master.dir))
+    )
+}
+
+/// A path that can be pasted into a shell.
+fn quoted(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy()).expect("a path holds no NUL").into_owned()
+}
