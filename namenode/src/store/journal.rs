@@ -89,7 +89,7 @@ impl Journal {
     /// Makes `count` encoded commands durable, as one frame and with one sync.
     pub(crate) fn append(&mut self, commands: &[u8], count: u32) -> Result<(), AppendError> {
         if self.open.end >= SEGMENT_BYTES_TARGET {
-            self.open = OpenSegment::create(&self.directory, self.next_index).map_err(AppendError::NoRoom)?;
+            self.roll().map_err(AppendError::NoRoom)?;
         }
         let open = &mut self.open;
         let frame = Frame { first_index: self.next_index, count, commands }.encode(open.marker);
@@ -105,6 +105,10 @@ impl Journal {
         open.end = end;
         self.next_index += u64::from(count);
         Ok(())
+    }
+
+    pub(super) fn roll(&mut self) -> io::Result<()> {
+        OpenSegment::create(&self.directory, self.next_index).map(|open| self.open = open)
     }
 }
 

@@ -1,1 +1,171 @@
+use std::fs;
 
+use tempfile::TempDir;
+
+use super::*;
+use crate::state::{
+    Operation,
+    tests::{command, create, delete, format, image, mkdirs},
+};
+
+struct Store {
+    state: State,
+    journal: Journal,
+    checkpoints: Checkpoints,
+    directory: TempDir,
+}
+
+impl Store {
+    fn new() -> Self {
+        let directory = TempDir::new().unwrap();
+        let (state, journal, checkpoints) = open(directory.path()).unwrap();
+        let mut store = Self { state, journal, checkpoints, directory };
+        store.commit([format()]);
+        store
+    }
+
+    /// Commits one group.
+    fn commit(&mut self, operations: impl IntoIterator<Item = Operation>) {
+        let commands: Vec<_> = operations.into_iter().map(|operation| command("root", 1, operation)).collect();
+        let mut bytes = Vec::new();
+        commands.iter().for_each(|command| encode(command, &mut bytes));
+        self.journal.append(&bytes, commands.len() as u32).unwrap();
+        commands.iter().for_each(|command| drop(self.state.apply(command)));
+    }
+
+    /// Commits a few pages of changes, in a journal segment of their own.
+    fn work(&mut self, round: u32) {
+        self.journal.roll().unwrap();
+        self.commit((0..600).map(|number| create(&format!("/{round}/{number}"), false)));
+        self.commit([delete(&format!("/{}", round.wrapping_sub(2))), Operation::Reap, Operation::Reap]);
+    }
+
+    fn checkpoint(&mut self) {
+        self.checkpoints.write(self.state.index(), self.state.pages(), &CancellationToken::new()).unwrap();
+    }
+
+    /// A store that has been through so many checkpoints, with more in the journal.
+    fn aged(rounds: u32) -> Self {
+        let mut store = Self::new();
+        for round in 0..rounds {
+            store.work(round);
+            store.checkpoint();
+        }
+        store.work(rounds);
+        store
+    }
+
+    /// Restarts on a copy, as a crash would leave it, after `harm` was done to that.
+    fn restart(&self, harm: impl FnOnce(&Path)) -> Result<Self, StoreError> {
+        let directory = TempDir::new().unwrap();
+        let copied =
+            std::process::Command::new("cp").arg("-aT").args([self.directory.path(), directory.path()]).status();
+        assert!(copied.unwrap().success());
+        harm(directory.path());
+        let (state, journal, checkpoints) = open(directory.path())?;
+        assert!(image(&state) == image(&self.state), "the state came back changed");
+        Ok(Self { state, journal, checkpoints, directory })
+    }
+
+    fn newest_generation(&self) -> PathBuf {
+        let newest = self.checkpoints.generations.iter().max_by_key(|generation| generation.index()).unwrap();
+        newest.directory().file_name().unwrap().into()
+    }
+}
+
+fn segments(directory: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(directory.join(JOURNAL)).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+#[test]
+fn the_state_comes_back_after_any_number_of_checkpoints_and_goes_on() {
+    let mut store = Store::new();
+    for round in 0..7 {
+        store.work(round);
+        store.checkpoint();
+        if round % 3 == 0 {
+            store.commit([mkdirs(&format!("/after/{round}"))]);
+            store = store.restart(|_| {}).unwrap();
+            assert_eq!(store.checkpoints.index(), store.state.index() - 1, "the newest checkpoint was not believed");
+        }
+    }
+    assert!(segments(store.directory.path()).len() <= 2, "the journal was not trimmed");
+}
+
+#[test]
+fn losing_the_newest_checkpoint_loses_nothing() {
+    let harms: [fn(&Path); 6] = [
+        |generation| fs::remove_dir_all(generation).unwrap(),
+        |generation| fs::remove_dir_all(generation.join("sled")).unwrap(),
+        |generation| fs::write(generation.join("manifest.json"), "{").unwrap(),
+        |generation| fs::write(generation.join("loading"), "").unwrap(),
+        |generation| fs::write(generation.join("sled/db"), [0; 4096]).unwrap(),
+        |generation| fs::write(generation.join("sled/conf"), "nonsense, and enough of it").unwrap(),
+    ];
+    for rounds in [1, 4] {
+        let store = Store::aged(rounds);
+        for harm in harms {
+            let mut restarted = store.restart(|directory| harm(&directory.join(store.newest_generation()))).unwrap();
+            assert!(restarted.checkpoints.index() < store.checkpoints.index());
+            restarted.checkpoint();
+            assert_eq!(restarted.restart(|_| {}).unwrap().checkpoints.index(), store.state.index());
+        }
+    }
+}
+
+#[test]
+fn a_checkpoint_that_was_cut_short_leaves_the_other() {
+    let mut store = Store::aged(3);
+    let (stop, index) = (CancellationToken::new(), store.checkpoints.index());
+    stop.cancel();
+    assert!(store.checkpoints.write(store.state.index(), store.state.pages(), &stop).is_err());
+    let leave_litter = |directory: &Path| {
+        fs::write(directory.join(store.newest_generation()).join("sled/snap.0000000000000001.generating"), "").unwrap()
+    };
+    assert_eq!(store.restart(leave_litter).unwrap().checkpoints.index(), index);
+}
+
+#[test]
+fn a_torn_tail_is_cut_and_written_over() {
+    let store = Store::aged(0);
+    let mut restarted = store
+        .restart(|directory| {
+            let last = segments(directory).pop().unwrap();
+            let mut bytes = fs::read(&last).unwrap();
+            let end = segment::Segment::parse(&bytes).unwrap().end;
+            bytes.copy_within(segment::HEADER_BYTES..segment::HEADER_BYTES + 1_000, end);
+            fs::write(last, bytes).unwrap();
+        })
+        .unwrap();
+    restarted.commit([mkdirs("/after")]);
+    restarted.restart(|_| {}).unwrap();
+}
+
+#[test]
+fn what_would_lose_acknowledged_changes_is_refused_by_name() {
+    let store = Store::aged(3);
+    let refusal = |harm: &dyn Fn(&Path)| store.restart(harm).err().expect("a refusal").to_string();
+    let flip = |directory: &Path| {
+        let last = segments(directory).pop().unwrap();
+        let mut bytes = fs::read(&last).unwrap();
+        bytes[100] ^= 1;
+        fs::write(last, bytes).unwrap();
+    };
+    assert!(refusal(&flip).contains(".segment: it is damaged at byte 24"));
+    assert!(refusal(&|directory| fs::remove_dir_all(directory.join(JOURNAL)).unwrap()).contains("it is missing"));
+    let drop_checkpoints =
+        |directory: &Path| GENERATIONS.iter().for_each(|name| fs::remove_dir_all(directory.join(name)).unwrap());
+    assert!(refusal(&drop_checkpoints).contains("no checkpoint can be loaded"));
+    let from_the_future =
+        |directory: &Path| fs::write(directory.join(GENERATIONS[0]).join("manifest.json"), r#"{"version":2}"#).unwrap();
+    assert!(refusal(&from_the_future).contains("newer release"));
+
+    let young = Store::aged(1);
+    let gap = young.restart(|directory| {
+        fs::remove_dir_all(directory.join(young.newest_generation())).unwrap();
+        fs::remove_file(&segments(directory)[1]).unwrap();
+    });
+    assert!(gap.err().expect("a refusal").to_string().contains("stands where command 2 should"));
+}

@@ -26,7 +26,7 @@ impl Change<'_> {
             Some(_) => return Err(Kind::FileAlreadyExists.because(format!("Path is not a directory: {path}"))),
             None => {}
         }
-        if !self.starts_own_home(place, 0) {
+        if !self.starts_own_home(place, false) {
             self.visitor().require_creation(place)?;
         }
         check_new_names(place, create_parents)?;
@@ -37,7 +37,7 @@ impl Change<'_> {
 
     pub(super) fn create(&mut self, create: &Create) -> Applied {
         let place = self.visitor().resolve(&create.path, Intent::Create)?;
-        if !self.starts_own_home(place, 1) {
+        if !self.starts_own_home(place, true) {
             self.visitor().require_creation(place)?;
         }
         let parent = match place.target() {
@@ -79,11 +79,12 @@ impl Change<'_> {
             .because(format!("Failed to CREATE_FILE {path} for {holder} on {host} because {reason}")))
     }
 
-    /// Whether the first missing directories are `/user` or the user's own home. The last `files` names are files.
-    fn starts_own_home(&self, place: Place<'_>, files: usize) -> bool {
+    /// Whether the first missing names are the directories `/user` or the user's own home.
+    fn starts_own_home(&self, place: Place<'_>, ends_in_file: bool) -> bool {
         let mut names = place.path.names();
         let leads_home = names.next() == Some(HOMES) && names.next().is_none_or(|name| *name == *self.user.name);
-        leads_home && place.missing > files && place.path.names().count() - place.missing <= 1
+        let depth = || place.path.names().count();
+        leads_home && place.missing > 0 && depth() - place.missing <= 1 && (depth() > 2 || !ends_in_file)
     }
 
     /// Makes the missing directories above `place`, and returns the last. Like Hadoop, it lets their owner in.
