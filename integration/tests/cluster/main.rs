@@ -3,6 +3,7 @@
 //! `cargo build && cargo test --test cluster TOPIC` runs one topic.
 
 mod bad_frames;
+mod client;
 mod crashes;
 mod interchange;
 mod life_cycle;
@@ -10,3 +11,4 @@ mod namespace;
 mod raw;
 mod schema;
 mod strangers;
+mod web;
