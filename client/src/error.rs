@@ -1,6 +1,5 @@
 //! Errors, sorted by what the caller does next. The NameNode's exceptions are translated here and nowhere else.
 
-use std::fmt::{self, Write};
 use std::io;
 use std::time::Duration;
 
@@ -26,19 +25,19 @@ pub enum Error {
         cause: io::Error,
     },
     /// Nothing is at this path.
-    #[error("{}: No such file or directory", Quoted(.0))]
+    #[error("{}: No such file or directory", quoted(.0))]
     NotFound(DfsPath),
     /// Something is at this path already.
-    #[error("{}: File exists", Quoted(.0))]
+    #[error("{}: File exists", quoted(.0))]
     AlreadyExists(DfsPath),
     /// This path leads through a file.
-    #[error("{}: Not a directory", Quoted(.0))]
+    #[error("{}: Not a directory", quoted(.0))]
     NotADirectory(DfsPath),
     /// The call needs a file.
-    #[error("{}: Is a directory", Quoted(.0))]
+    #[error("{}: Is a directory", quoted(.0))]
     IsADirectory(DfsPath),
     /// The call needs an empty directory.
-    #[error("{}: Directory is not empty", Quoted(.0))]
+    #[error("{}: Directory is not empty", quoted(.0))]
     NotEmpty(DfsPath),
     /// This user may not do that. Holds the server's explanation.
     #[error("{0}")]
@@ -50,7 +49,7 @@ pub enum Error {
     #[error(transparent)]
     Refused(Exception),
     /// No replica gave good bytes at this place in the file. Other places may still be readable.
-    #[error("{}: Cannot read at byte {offset_bytes}: {cause}", Quoted(.path))]
+    #[error("{}: Cannot read at byte {offset_bytes}: {cause}", quoted(.path))]
     Unreadable {
         /// The file.
         path: DfsPath,
@@ -60,7 +59,7 @@ pub enum Error {
         cause: String,
     },
     /// The file cannot be finished. Write it again from the start.
-    #[error("{}: Cannot write: {cause}", Quoted(.path))]
+    #[error("{}: Cannot write: {cause}", quoted(.path))]
     Unwritable {
         /// The file.
         path: DfsPath,
@@ -95,7 +94,7 @@ impl From<rpc::Error> for Error {
             rpc::Error::Unreachable { address, cause } => return Error::NoCluster { address, cause },
             interrupted => return Error::Rpc(interrupted),
         };
-        let message = Escaped(summary(&exception)).to_string();
+        let message = one_line(summary(&exception));
         match exception.kind {
             Kind::AccessControl => Error::Denied(message),
             Kind::InvalidPath | Kind::NameTooLong | Kind::IllegalArgument | Kind::HadoopIllegalArgument => {
@@ -143,28 +142,21 @@ fn summary(exception: &Exception) -> &str {
 
 /// An I/O error's message on one line, without its number.
 pub(crate) fn cause_only(error: &io::Error) -> String {
-    Escaped(error.to_string().split(" (os error").next().unwrap_or_default()).to_string()
+    one_line(error.to_string().split(" (os error").next().unwrap_or_default())
 }
 
 /// Text whose control characters can neither break the line nor drive a terminal.
-struct Escaped<'a>(&'a str);
-
-impl fmt::Display for Escaped<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|character| match character.is_control() {
-            true => character.escape_default().fmt(formatter),
-            false => formatter.write_char(character),
-        })
+pub(crate) fn one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() { line.extend(character.escape_default()) } else { line.push(character) }
     }
+    line
 }
 
 /// A path, quoted as Hadoop's shell quotes it.
-pub(crate) struct Quoted<'a>(pub(crate) &'a DfsPath);
-
-impl fmt::Display for Quoted<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "`{}'", Escaped(self.0.as_str()))
-    }
+pub(crate) fn quoted(path: &DfsPath) -> String {
+    format!("`{}'", one_line(path.as_str()))
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use howdah_wire::DfsPath;
 use howdah_wire::path::NAME_BYTES_MAX;
 
-use crate::error::Quoted;
+use crate::error::quoted;
 use crate::namespace::Rename;
 use crate::{Client, Error, Result};
 
@@ -75,7 +75,7 @@ fn place_in_trash(home: &DfsPath, path: &DfsPath) -> Result<Option<DfsPath>> {
         return Ok(None);
     }
     if trash.starts_with(path) {
-        return Err(Error::Invalid(format!("Cannot move {} to the trash, as it contains the trash", Quoted(path))));
+        return Err(Error::Invalid(format!("Cannot move {} to the trash, as it contains the trash", quoted(path))));
     }
     Ok(Some(DfsPath::new(format!("{trash}/Current{path}"))?))
 }

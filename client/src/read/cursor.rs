@@ -137,6 +137,7 @@ impl Cursor {
     async fn blame(&self, block: &LocatedBlock, node: &DatanodeInfo, failure: &Failure) {
         match failure {
             Failure::Damaged => self.file.report_damage(block, node).await,
+            Failure::Refused(_) => {}
             Failure::Unavailable(error) => {
                 tracing::debug!(node = node.id.transfer_address(), %error, "a read moves to another replica");
                 self.file.client.read_caches().suspect_nodes.put(node.id.uuid.clone(), ());

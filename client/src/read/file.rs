@@ -10,7 +10,7 @@ use howdah_wire::DfsPath;
 use howdah_wire::proto::hdfs::{DatanodeInfo, LocatedBlock, ReportBadBlocksRequest};
 use parking_lot::Mutex;
 
-use crate::error::Quoted;
+use crate::error::quoted;
 use crate::{Client, Error, Result};
 
 pub(super) struct OpenFile {
@@ -27,7 +27,7 @@ impl OpenFile {
         let located = client.locate(path).await?;
         // Read as a plain block, a striped group would give its first stripe's cells, with good checksums.
         if located.blocks.iter().any(|located| located.block.block_id.cast_signed() < 0) {
-            return Err(Error::Invalid(format!("{}: This client cannot read erasure-coded files", Quoted(path))));
+            return Err(Error::Invalid(format!("{}: This client cannot read erasure-coded files", quoted(path))));
         }
         Ok(OpenFile {
             client: client.clone(),

@@ -57,6 +57,9 @@ impl ReadCaches {
 enum Failure {
     #[error("checksum error")]
     Damaged,
+    /// The node works, but not for this replica, which it may no longer have.
+    #[error("{0}")]
+    Refused(String),
     #[error("{}", cause_only(.0))]
     Unavailable(#[from] io::Error),
 }

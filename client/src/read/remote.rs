@@ -16,7 +16,7 @@ use tokio::net::TcpStream;
 
 use super::{Failure, PIECE_BYTES, keep_good_part};
 use crate::Client;
-use crate::error::within;
+use crate::error::{one_line, within};
 
 /// The buffer serves heads and small replies. Larger reads bypass it.
 pub(super) type Connection = BufReader<TcpStream>;
@@ -46,7 +46,7 @@ impl RemoteChunks {
         node: &DatanodeId,
         range: Range<u64>,
         verify: bool,
-    ) -> io::Result<RemoteChunks> {
+    ) -> Result<RemoteChunks, Failure> {
         let base = BlockHeader { block: block.block.clone(), token: Some(block.token.clone()) };
         let header = ClientHeader { base, client_name: client.lease().holder().to_owned() };
         let (offset, length) = (range.start, range.end - range.start);
@@ -55,13 +55,13 @@ impl RemoteChunks {
 
         let (connection, response) = within(client.config().socket_timeout, ask(client, node, &request)).await?;
         if !response.is_success() {
-            return Err(io::Error::other(response.message()));
+            return Err(Failure::Refused(one_line(response.message())));
         }
         let info = response.read_checksum.ok_or_else(|| malformed("the reply names no checksum"))?;
         let checksum = Checksum::try_from(info.checksum)?;
         let offset_bytes = checksum.chunk_start(offset);
         if info.chunk_offset != offset_bytes {
-            return Err(malformed(format!("the reply starts at byte {}, not {offset_bytes}", info.chunk_offset)));
+            return Err(malformed(format!("the reply starts at byte {}, not {offset_bytes}", info.chunk_offset)).into());
         }
         Ok(RemoteChunks {
             client: client.clone(),
@@ -149,4 +149,88 @@ async fn finish(connection: &mut Connection) -> io::Result<()> {
     let mut status = Vec::new();
     encode_message(&ReadStatus { status: Status::ChecksumOk.into() }, &mut status);
     connection.write_all(&status).await
+}
+
+#[cfg(test)]
+mod tests {
+    use howdah_wire::proto::transfer::ReadChecksumInfo;
+    use howdah_wire::settings::Settings;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    const DATA: [u8; 2_048] = [7; 2_048];
+
+    /// A successful reply, then these ranges of [`DATA`] with heads that `spoil` may change, then the last packet.
+    fn reply(ranges: &[Range<usize>], spoil: fn(&mut Head)) -> Vec<u8> {
+        let (checksum, mut bytes) = (Checksum::default(), Vec::new());
+        let read_checksum = Some(ReadChecksumInfo { checksum: checksum.into(), chunk_offset: 0 });
+        encode_message(&OperationResponse { read_checksum, ..OperationResponse::success() }, &mut bytes);
+        for range in ranges {
+            let (data, mut sums) = (&DATA[range.clone()], Vec::new());
+            checksum.append_sums(data, &mut sums);
+            let (offset_bytes, sums_bytes, data_bytes) = (range.start as u64, sums.len(), data.len());
+            let mut head = Head { offset_bytes, sums_bytes, data_bytes, ..Head::default() };
+            spoil(&mut head);
+            head.encode(&mut bytes);
+            bytes.extend([&sums[..head.sums_bytes], data].concat());
+        }
+        Head { last: true, ..Head::default() }.encode(&mut bytes);
+        bytes
+    }
+
+    /// A node that sends one script on each connection, whatever it is asked, and then accepts no more.
+    async fn scripted_node(scripts: Vec<Vec<u8>>) -> DatanodeId {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let transfer_port = listener.local_addr().unwrap().port().into();
+        tokio::spawn(async move {
+            for script in scripts {
+                let (mut stream, _) = listener.accept().await.unwrap();
+                stream.write_all(&script).await.and(stream.shutdown().await).unwrap();
+                tokio::spawn(async move { stream.read_to_end(&mut Vec::new()).await });
+            }
+        });
+        DatanodeId { ip_address: "127.0.0.1".into(), transfer_port, ..DatanodeId::default() }
+    }
+
+    /// How many bytes of [`DATA`] arrive before the first failure.
+    async fn delivered_bytes(client: &Client, node: &DatanodeId) -> usize {
+        let range = 0..DATA.len() as u64;
+        let mut chunks = RemoteChunks::open(client, &LocatedBlock::default(), node, range, true).await.unwrap();
+        let (mut buffer, mut length_bytes) = ([0; DATA.len()], 0);
+        while let Ok(read_bytes) = chunks.read(&mut buffer[length_bytes..]).await {
+            length_bytes += read_bytes;
+        }
+        assert_eq!(buffer[..length_bytes], DATA[..length_bytes]);
+        assert!(buffer[length_bytes..].iter().all(|&byte| byte == 0), "unverified bytes were left in the buffer");
+        length_bytes
+    }
+
+    #[tokio::test]
+    async fn a_connection_serves_reads_until_the_node_closes_it() {
+        let whole = reply(&[0..1_024, 1_024..2_048], |_| {});
+        let node = scripted_node(vec![whole.repeat(3), whole]).await;
+        let client = Client::new(&Settings::default()).unwrap();
+        for _ in 0..4 {
+            assert_eq!(delivered_bytes(&client, &node).await, DATA.len());
+        }
+    }
+
+    #[tokio::test]
+    async fn nothing_is_taken_from_a_packet_that_does_not_fit() {
+        let halves = [0..1_024, 1_024..2_048];
+        let whole = reply(&halves, |_| {});
+        let cases = [
+            ("a gap", reply(&[0..512, 1_024..2_048], |_| {}), 512),
+            ("a repeat", reply(&[0..1_024, 512..2_048], |_| {}), 1_024),
+            ("an early end", reply(&halves[..1], |_| {}), 1_024),
+            ("a split chunk", reply(&[0..700, 700..2_048], |_| {}), 700),
+            ("no sums", reply(&halves, |head| head.sums_bytes = 0), 0),
+            ("a broken connection", whole[..whole.len() - 500].to_vec(), 1_024),
+        ];
+        for (fault, script, good_bytes) in cases {
+            let client = Client::new(&Settings::default()).unwrap();
+            assert_eq!(delivered_bytes(&client, &scripted_node(vec![script]).await).await, good_bytes, "{fault}");
+        }
+    }
 }
