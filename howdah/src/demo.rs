@@ -1,9 +1,82 @@
-//! `howdah demo`.
+//! `howdah demo`: a throwaway cluster stores Howdah's own documents and counts their words.
+//!
+//! Each step is shown as the command that would do it, and goes through the same sockets as that command.
 
-use anyhow::{Result, bail};
+use std::{cmp::Reverse, time::Instant};
 
-use crate::arguments::Demo;
+use anyhow::{Context, Result, ensure};
+use howdah_mrjob::programs::WordCount;
+use howdah_wire::proto::mapreduce::job_report::State;
 
-pub(crate) async fn run(demo: Demo) -> Result<()> {
-    bail!("the demo needs the job layer, which this build lacks (stay: {})", demo.stay)
+use crate::{
+    arguments::{Demo, Server},
+    ports::name_of,
+    process::{StopSignals, say},
+    roles::{Cluster, Master},
+    serve::directions,
+};
+
+const DOCUMENTS: [(&str, &str); 3] = [
+    ("LICENSE", include_str!("../../LICENSE")),
+    ("shell.md", include_str!("../../docs/shell.md")),
+    ("testing.md", include_str!("../../docs/testing.md")),
+];
+const INPUT: &str = "documents";
+const OUTPUT: &str = "counts";
+const WORDS_SHOWN: usize = 10;
+
+pub(crate) async fn run(Demo { stay }: Demo) -> Result<()> {
+    let mut signals = StopSignals::listen()?;
+    let started = Instant::now();
+    let dir = tempfile::Builder::new().prefix("howdah-demo-").tempdir().context("cannot make a temporary directory")?;
+    let cluster = Cluster::start(dir.path(), None, &Server { free_ports: true, ..Server::default() }).await?;
+    let showing = async {
+        cluster.settled().await?;
+        let (datanodes, web) = (cluster.members.len(), name_of(cluster.master.addresses.web));
+        say(&format!("$ howdah up\nA NameNode and {datanodes} DataNodes are up {}.\n", after(started)))?;
+        count_words(&cluster.master).await?;
+        if !stay {
+            return say(&format!("\nThe web view was at http://{web}/. To look around, run the demo with --stay.\n"));
+        }
+        say(&format!(
+            "\nThe cluster is still up.\n{}Stop it and delete its files with Ctrl-C\n",
+            directions(&cluster.master)
+        ))?;
+        std::future::pending().await
+    };
+    let shown = signals.interrupting(showing).await;
+    signals.interrupting(cluster.stop()).await;
+    shown.unwrap_or(Ok(()))
+}
+
+async fn count_words(Master { client, settings, .. }: &Master) -> Result<()> {
+    let started = Instant::now();
+    say(&format!("\n$ dfs -put {} {INPUT}\n", DOCUMENTS.map(|(name, _)| name).join(" ")))?;
+    for (name, text) in DOCUMENTS {
+        client.write(&client.resolve(INPUT)?.child(name)?, text.as_bytes()).await?;
+    }
+    let stored_bytes: usize = DOCUMENTS.iter().map(|(_, text)| text.len()).sum();
+    say(&format!("{stored_bytes} bytes are synced to disk on every DataNode {}.\n", after(started)))?;
+
+    let started = Instant::now();
+    say(&format!("\n$ mrjob {} {INPUT} {OUTPUT}\n", WordCount::NAME))?;
+    let job = howdah_mrjob::submit(client, settings, WordCount::NAME, &[INPUT.to_owned()], OUTPUT).await?;
+    let mut report = job.report().await?;
+    while report.state() == State::Running {
+        report = job.report().await?;
+    }
+    ensure!(report.state() == State::Succeeded, "the job failed: {}", report.diagnostics());
+    say(&format!("{} has run {} maps and a reduce {}.\n", job.id(), DOCUMENTS.len(), after(started)))?;
+
+    let part = format!("{OUTPUT}/part-r-00000");
+    say(&format!("\n$ dfs -cat {part} | sort -k2,2nr | head\n"))?;
+    let counts = String::from_utf8(client.read(&client.resolve(&part)?).await?)?;
+    let mut lines: Vec<_> = counts.lines().collect();
+    lines.sort_by_cached_key(|line| Reverse(line.split_once('\t').and_then(|(_, count)| count.parse::<u64>().ok())));
+    lines.truncate(WORDS_SHOWN);
+    say(&(lines.join("\n") + "\n"))
+}
+
+fn after(started: Instant) -> String {
+    format!("after {} ms", started.elapsed().as_millis())
 }

@@ -4,6 +4,7 @@
 
 use std::{
     net::SocketAddr,
+    num::NonZero,
     path::{Path, PathBuf},
 };
 
@@ -14,11 +15,13 @@ use howdah_datanode::DataNode;
 use howdah_disk::DirectoryLock;
 use howdah_gate::{Audience, Gate};
 use howdah_namenode::NameNode;
+use howdah_scheduler::Scheduler;
 use howdah_wire::{
     proto::howdah::{ClusterStatus, ClusterStatusRequest},
     rpc,
     settings::{self, DEFAULT_FS, Settings},
 };
+use howdah_worker::Worker;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -40,6 +43,7 @@ pub(crate) struct Master {
     pub(crate) settings: Settings,
     pub(crate) client: Client,
     namenode: NameNode,
+    scheduler: Scheduler,
     serving: CancellationToken,
     _lock: DirectoryLock,
 }
@@ -56,6 +60,12 @@ impl Master {
         );
         let settings = client_settings::compose(&settings, addresses);
         let client = own_client(&settings, &own_route_to(addresses.rpc).to_string())?;
+        let scheduler = Scheduler::start(howdah_scheduler::Config {
+            client: client.clone(),
+            settings: settings.clone(),
+            rpc_address: addresses.jobs,
+            web_address: addresses.web,
+        })?;
 
         let lock = DirectoryLock::acquire(&dir)?;
         let namenode =
@@ -64,6 +74,7 @@ impl Master {
             .with_context(|| format!("cannot write settings into {}", dir.display()))?;
         let mut router = rpc::Router::new();
         namenode.mount(&mut router);
+        scheduler.mount(&mut router);
 
         let serving = CancellationToken::new();
         for listener in ports.rpc {
@@ -79,10 +90,11 @@ impl Master {
                 serving.clone(),
             ));
         }
-        Ok(Self { dir, addresses, settings, client, namenode, serving, _lock: lock })
+        Ok(Self { dir, addresses, settings, client, namenode, scheduler, serving, _lock: lock })
     }
 
     pub(crate) async fn stop(self) {
+        self.scheduler.stop().await;
         self.serving.cancel();
         self.namenode.stop().await;
     }
@@ -91,6 +103,7 @@ impl Master {
 /// A DataNode, with its worker.
 pub(crate) struct Member {
     pub(crate) datanode: DataNode,
+    worker: Worker,
 }
 
 impl Member {
@@ -101,11 +114,30 @@ impl Member {
         settings: Settings,
         gate: Gate,
     ) -> Result<Self> {
-        let datanode = DataNode::start(howdah_datanode::Config { dir, listen, namenode, settings, gate }).await?;
-        Ok(Self { datanode })
+        let client = own_client(&settings, &namenode)?;
+        let datanode = DataNode::start(howdah_datanode::Config {
+            dir: dir.clone(),
+            listen,
+            namenode: namenode.clone(),
+            settings: settings.clone(),
+            gate: gate.clone(),
+        })
+        .await?;
+        let worker = Worker::start(howdah_worker::Config {
+            dir,
+            listen: listen.ip(),
+            scheduler: namenode,
+            datanode: datanode.id().clone(),
+            client,
+            settings,
+            gate,
+            slots: std::thread::available_parallelism().map_or(1, NonZero::get),
+        })?;
+        Ok(Self { datanode, worker })
     }
 
     pub(crate) async fn stop(self) {
+        self.worker.stop().await;
         self.datanode.stop().await;
     }
 }

@@ -14,7 +14,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use howdah_client::Client;
 use howdah_gate::{Audience, Gate};
 use howdah_mrjob::engine::{MemoryBudget, Scratch};
@@ -30,7 +30,7 @@ const SHUFFLE_MEMORY_DEFAULT_BYTES: u64 = 256 << 20;
 
 /// What a worker starts from.
 pub struct Config {
-    /// Where intermediate data goes when memory is short. It is created if need be.
+    /// An existing directory, on whose disk intermediate data goes when memory is short. No name appears in it.
     pub dir: PathBuf,
     /// Map output is served on a free port of this address.
     pub listen: IpAddr,
@@ -74,7 +74,6 @@ impl Worker {
     pub fn start(config: Config) -> Result<Self> {
         let Config { dir, listen, scheduler, datanode, client, settings, gate, slots } = config;
         let budget = MemoryBudget::new(settings.size(SHUFFLE_MEMORY, SHUFFLE_MEMORY_DEFAULT_BYTES)?.try_into()?);
-        std::fs::create_dir_all(&dir).with_context(|| format!("Cannot create {}", dir.display()))?;
         let listener = howdah_gate::listen(SocketAddr::new(listen, 0))?;
         let shuffle_address = listener.local_addr()?;
         let scheduler = rpc::Client::new(scheduler, client.user());
