@@ -73,7 +73,7 @@ impl<'a> Shell<'a> {
     pub(crate) async fn expand(&self, text: &OsStr) -> Result<Vec<Item>> {
         let text = utf8(not_empty(text)?)?;
         let operand = Operand::parse(text);
-        let glob = Glob::parse(operand.path)?;
+        let glob = Glob::parse(operand.path).map_err(|error| Failure::at(text, error))?;
         let cluster = self.cluster(&operand)?;
         let base = match &cluster {
             _ if operand.path.starts_with('/') => PathBuf::from("/"),

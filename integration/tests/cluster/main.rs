@@ -10,5 +10,6 @@ mod life_cycle;
 mod namespace;
 mod raw;
 mod schema;
+mod shell;
 mod strangers;
 mod web;
