@@ -191,8 +191,9 @@ mod interleaved {
     fn compute_group(chunks: &[[u8; CHUNK_BYTES]; LANES]) -> [[u8; SUM_BYTES]; LANES] {
         let mut states = [u64::from(u32::MAX); LANES];
         for word in 0..CHUNK_BYTES / 8 {
-            for (state, chunk) in states.iter_mut().zip(chunks) {
-                *state = _mm_crc32_u64(*state, u64::from_le_bytes(chunk.as_chunks().0[word]));
+            // By index: without link-time optimization `zip` is not inlined here, and costs more than the CRC.
+            for lane in 0..LANES {
+                states[lane] = _mm_crc32_u64(states[lane], u64::from_le_bytes(chunks[lane].as_chunks().0[word]));
             }
         }
         states.map(|state| (!state as u32).to_be_bytes())
