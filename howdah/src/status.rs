@@ -82,22 +82,7 @@ fn describe(uri: &str, status: &ClusterStatus) -> String {
 
 /// One indented line for each thing that is wrong.
 pub(crate) fn problems(status: &ClusterStatus) -> String {
-    let down = status.datanodes.iter().filter(|node| !node.live).count() as u64;
-    let counted = [
-        (down, "DataNode", "down"),
-        (status.missing_block_count, "block", "without a good replica"),
-        (status.under_replicated_block_count, "block", "with too few replicas"),
-        (status.corrupt_replica_count, "replica", "damaged"),
-    ];
-    let counted = counted.into_iter().filter(|(number, ..)| *number > 0);
-    (Some(&status.not_writable)
-        .filter(|cause| !cause.is_empty())
-        .map(|cause| format!("Writes fail: {cause}"))
-        .into_iter())
-    .chain(counted.map(|(number, noun, state)| format!("{} {state}", count(number, noun))))
-    .chain(status.warnings.iter().cloned())
-    .map(|problem| format!("  ! {problem}\n"))
-    .collect()
+    status.problems().iter().map(|problem| format!("  ! {problem}\n")).collect()
 }
 
 pub(crate) fn count(number: u64, noun: &str) -> String {

@@ -43,7 +43,9 @@ impl FilePage<'_> {
 }
 
 pub(crate) async fn show(visitor: &Visitor, status: &FileStatus, first: usize) -> Result<Response> {
-    let blocks = visitor.client.block_locations(&status.path).await?;
+    let mut blocks = visitor.client.block_locations(&status.path).await?;
+    // The NameNode shuffles replicas to spread the load. In a fixed order they can be compared down the page.
+    blocks.iter_mut().for_each(|block| block.replicas.sort_by(|left, right| left.address.cmp(&right.address)));
     let first = first.min(blocks.len().saturating_sub(1));
     Ok(page::render(&FilePage {
         frame: visitor.frame(Section::Files),

@@ -45,15 +45,17 @@ pub(crate) fn age(epoch_ms: impl Borrow<u64>, now: &Timestamp) -> String {
     larger.map_or(format!("{seconds} s"), |(unit_seconds, unit)| format!("{} {unit}", seconds / unit_seconds))
 }
 
-/// Text with stand-ins for the characters that would be invisible, or would reorder the ones around them.
+/// Text with escapes such as `\n` for the characters that would be invisible, or would reorder those around them.
 pub(crate) fn visible(text: impl AsRef<str>) -> String {
-    let stand_in = |character| match character {
-        // Unicode's Control Pictures, such as ␊.
-        '\0'..='\x1f' => char::from_u32(0x2400 + character as u32).unwrap_or(character),
-        '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
-        _ => character,
-    };
-    text.as_ref().chars().map(stand_in).collect()
+    let mut shown = String::new();
+    for character in text.as_ref().chars() {
+        if character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
 }
 
 #[cfg(test)]
@@ -77,6 +79,6 @@ mod tests {
 
     #[test]
     fn a_name_cannot_hide_or_reverse_its_ending() {
-        assert_eq!(visible("a\nb\u{202e}txt.exe größe表"), "a␊b\u{fffd}txt.exe größe表");
+        assert_eq!(visible("a\nb\u{202e}txt.exe größe表"), r"a\nb\u{202e}txt.exe größe表");
     }
 }

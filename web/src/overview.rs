@@ -59,19 +59,7 @@ struct Verdict {
 
 impl Verdict {
     fn on(status: &ClusterStatus) -> Verdict {
-        let dead_count = status.datanodes.iter().filter(|node| !node.live).count() as u64;
-        let counted = [
-            (status.missing_block_count, "block has", "blocks have", "no good replica on a live DataNode."),
-            (dead_count, "DataNode is", "DataNodes are", "down."),
-            (status.corrupt_replica_count, "replica is", "replicas are", "damaged."),
-            (status.under_replicated_block_count, "block has", "blocks have", "too few replicas."),
-        ];
-        let mut reasons = Vec::from_iter(Some(status.not_writable.clone()).filter(|reason| !reason.is_empty()));
-        for (number, one, many, trouble) in counted.into_iter().filter(|(number, ..)| *number > 0) {
-            reasons.push(format!("{} {trouble}", format::counted(number, one, many)));
-        }
-        reasons.extend_from_slice(&status.warnings);
-
+        let mut reasons = status.problems();
         let (tone, title) = if !status.not_writable.is_empty() {
             ("bad", "Not taking writes")
         } else if status.missing_block_count > 0 {
@@ -98,12 +86,9 @@ mod tests {
         assert_eq!(Verdict::on(&status).title, "Needs attention");
         status.missing_block_count = 1;
         assert_eq!(Verdict::on(&status).title, "Some data cannot be read");
-        status.not_writable = "The disk is full.".to_owned();
-        let reasons = [
-            "The disk is full.",
-            "1 block has no good replica on a live DataNode.",
-            "1,200 blocks have too few replicas.",
-        ];
+        status.not_writable = "the disk is full".to_owned();
+        let reasons =
+            ["Writes fail: the disk is full", "1 block without a good replica", "1200 blocks with too few replicas"];
         let reasons = reasons.map(String::from).to_vec();
         assert_eq!(Verdict::on(&status), Verdict { tone: "bad", title: "Not taking writes", reasons });
     }

@@ -2,6 +2,7 @@
 
 pub mod checksum;
 mod exception;
+mod health;
 mod job_id;
 pub mod mode;
 pub mod packet;

@@ -68,7 +68,7 @@ async fn hard_names_stay_text_and_their_links_lead_to_them() {
 
     let mut downloaded = Vec::new();
     let listing = page(&cluster, "/files/names").await;
-    assert!(listing.contains("größe表.txt") && listing.contains("two␍␊lines"));
+    assert!(listing.contains("größe表.txt") && listing.contains(r"two\r\nlines"));
     for directory_link in links(&listing, "/files/names/") {
         let directory = page(&cluster, directory_link).await;
         let file = page(&cluster, links(&directory, &format!("{directory_link}/"))[0]).await;
