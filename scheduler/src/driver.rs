@@ -114,7 +114,7 @@ impl Driver {
         self.update(|state, now_ms| state.handle_chore_end(now_ms, job, result));
         self.milestones.send_replace(());
         match self.status(job).and_then(|status| status.end) {
-            Some((Outcome::Succeeded, _)) => tracing::info!(%job, "a job succeeded"),
+            Some((Outcome::Succeeded, _)) => tracing::debug!(%job, "a job succeeded"),
             Some((Outcome::Failed(cause), _)) => tracing::info!(%job, cause, "a job failed"),
             Some((Outcome::Killed(cause), _)) => tracing::info!(%job, cause, "a job was killed"),
             None => {}

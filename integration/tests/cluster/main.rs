@@ -6,6 +6,7 @@ mod bad_frames;
 mod client;
 mod crashes;
 mod interchange;
+mod jobs;
 mod life_cycle;
 mod namespace;
 mod raw;
