@@ -14,7 +14,7 @@ COPY (
     SELECT word, count(*)
     FROM (
         SELECT unnest(string_split(line, ' ')) AS word
-        FROM read_csv($input, columns = {'line': 'VARCHAR'}, auto_detect = false, header = false, quote = '', escape = '')
+        FROM read_csv($input, columns = {'line': 'VARCHAR'}, auto_detect = false, header = false, quote = '')
     )
     GROUP BY word
     ORDER BY word
