@@ -2,6 +2,9 @@
 //!
 //! Every call must give the same result or exception class on both, and leave the same tree. Few names are in play, so
 //! calls collide often. Messages may differ, and so may ids and the clock's readings.
+//!
+//! Invalid names go only to `mkdirs` and `create`. Other calls differ on purpose: Howdah says what is wrong with the
+//! name, where Hadoop looks it up and finds nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -119,8 +122,11 @@ struct Dice {
 
 impl Dice {
     fn call(&mut self) -> Call {
-        let path = self.path();
-        match self.rng.u32(..24) {
+        let (mut path, kind) = (self.path(), self.rng.u32(..24));
+        if kind < 8 && self.one_in(30) {
+            path += self.pick(&["/.", "/..", "//a", "/a:b"]);
+        }
+        match kind {
             0..4 => Call::Mkdirs { path, mode: self.pick(&MODES), parents: self.rng.bool() },
             4..8 => Call::Create {
                 path,
@@ -156,7 +162,7 @@ impl Dice {
         if self.one_in(4) { superuser() } else { self.pick(&USERS).to_owned() }
     }
 
-    /// Something that exists or lies just beneath it, now and then with an odd or invalid ending.
+    /// Something that exists or lies just beneath it, now and then with a last slash or a name that is too long.
     fn path(&mut self) -> String {
         let at_home = self.existing.is_empty() || self.one_in(5);
         let mut path = if at_home { self.home.clone() } else { self.rng.choice(&self.existing).unwrap().clone() };
@@ -164,7 +170,7 @@ impl Dice {
             path = format!("{path}/{}", self.pick(&NAMES));
         }
         if self.one_in(40) {
-            path += self.pick(&["/", "/", "/.", "/..", "//a", "/a:b", &format!("/{}", "n".repeat(256))]);
+            path += self.pick(&["/", &format!("/{}", "n".repeat(256))]);
         }
         path
     }
