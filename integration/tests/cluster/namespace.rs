@@ -3,14 +3,16 @@
 //! Every call must give the same result or exception class on both, and leave the same tree. Few names are in play, so
 //! calls collide often. Messages may differ, and so may ids and the clock's readings.
 //!
-//! Invalid names go only to `mkdirs` and `create`. Other calls differ on purpose: Howdah says what is wrong with the
-//! name, where Hadoop looks it up and finds nothing.
+//! Two differences are deliberate, and the calls avoid them:
+//! - Only `mkdirs` and `create` get invalid names. Elsewhere Howdah says what is wrong, and Hadoop finds nothing.
+//! - A name that is too long never comes with `createParent`. Howdah changes nothing, and Hadoop keeps the parents.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use howdah_integration::{ApacheCluster, Cluster, Site, block_on, superuser};
 use howdah_wire::{
+    path::NAME_BYTES_MAX,
     proto::hdfs::*,
     rpc::{self, Method},
 };
@@ -113,6 +115,10 @@ impl Call {
     }
 }
 
+fn too_long() -> String {
+    format!("/{}", "n".repeat(NAME_BYTES_MAX + 1))
+}
+
 struct Dice {
     rng: Rng,
     home: String,
@@ -126,12 +132,13 @@ impl Dice {
         if kind < 8 && self.one_in(30) {
             path += self.pick(&["/.", "/..", "//a", "/a:b"]);
         }
+        let parents = self.rng.bool() && !path.contains(&too_long());
         match kind {
-            0..4 => Call::Mkdirs { path, mode: self.pick(&MODES), parents: self.rng.bool() },
+            0..4 => Call::Mkdirs { path, mode: self.pick(&MODES), parents },
             4..8 => Call::Create {
                 path,
                 mode: self.pick(&MODES),
-                parents: self.rng.bool(),
+                parents,
                 overwrite: self.rng.bool(),
                 replication: self.rng.u32(1..=3),
                 close: !self.one_in(5),
@@ -170,7 +177,7 @@ impl Dice {
             path = format!("{path}/{}", self.pick(&NAMES));
         }
         if self.one_in(40) {
-            path += self.pick(&["/", &format!("/{}", "n".repeat(256))]);
+            path += self.pick(&["/", &too_long()]);
         }
         path
     }

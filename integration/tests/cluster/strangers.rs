@@ -107,7 +107,10 @@ fn open_to_anyone_files_admits_a_stranger_to_files_and_nothing_more() {
     dfs(&["-mkdir", "/beside-tmp"]).fails().assert_one_line(&["Permission denied"]);
 
     let bash = || stranger.command("bash");
-    assert!(!is_refused(bash, cluster.web_address().replace("localhost", "127.0.0.1").parse().unwrap(), &requests(), 1), "the web view is closed");
+    assert!(
+        !is_refused(bash, cluster.web_address().replace("localhost", "127.0.0.1").parse().unwrap(), &requests(), 1),
+        "the web view is closed"
+    );
     let job = stranger.program("mrjob").args(["wordcount", "-fs", &uri, "/tmp/theirs", "/tmp/counts"]);
     job.fails().assert_one_line(&["--open-to-anyone files,jobs"]);
     let as_a_datanode = [raw::opening(&superuser()), raw::call(&HeartbeatRequest::default())].concat();
