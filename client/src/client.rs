@@ -9,6 +9,7 @@ use howdah_wire::{DfsPath, rpc};
 use tokio::sync::OnceCell;
 
 use crate::config::{self, Config};
+use crate::connections::Connections;
 use crate::read::ReadCaches;
 use crate::write::Lease;
 use crate::{Error, Result};
@@ -31,6 +32,7 @@ struct Shared {
     uri: String,
     server_defaults: OnceCell<hdfs::ServerDefaults>,
     read_caches: ReadCaches,
+    connections: Connections,
 }
 
 impl Client {
@@ -52,7 +54,13 @@ impl Client {
         let config = Config::new(settings).map_err(|error| Error::Invalid(error.to_string()))?;
         let rpc = rpc::Client::new(&config.namenode, settings::user_name());
         let uri = format!("hdfs://{}", config.namenode);
-        let shared = Shared { config, uri, server_defaults: OnceCell::new(), read_caches: ReadCaches::new() };
+        let shared = Shared {
+            config,
+            uri,
+            server_defaults: OnceCell::new(),
+            read_caches: ReadCaches::new(),
+            connections: Connections::new(),
+        };
         Ok(Client { shared: Arc::new(shared), rpc, lease: Arc::new(Lease::new()) })
     }
 
@@ -128,6 +136,10 @@ impl Client {
 
     pub(crate) fn config(&self) -> &Config {
         &self.shared.config
+    }
+
+    pub(crate) fn connections(&self) -> &Connections {
+        &self.shared.connections
     }
 
     pub(crate) fn read_caches(&self) -> &ReadCaches {

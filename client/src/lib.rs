@@ -28,6 +28,7 @@ mod blocking;
 mod client;
 mod cluster;
 mod config;
+mod connections;
 mod error;
 mod glob;
 mod idle;

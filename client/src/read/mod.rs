@@ -24,8 +24,6 @@ use crate::idle::IdleCache;
 const PIECE_BYTES: usize = 256 << 10;
 /// With two descriptors to a replica, the caches stay well below the usual limit of 1,024.
 const CACHE_ENTRIES_MAX: usize = 128;
-/// Apache's DataNodes close a connection after four idle seconds.
-const CONNECTION_LIFETIME: Duration = Duration::from_secs(3);
 /// The longest that a finished reader keeps a deleted replica's space in use.
 const DESCRIPTOR_LIFETIME: Duration = Duration::from_secs(5);
 /// How long a node's failure counts against it. It may have been restarted since.
@@ -33,7 +31,6 @@ const VERDICT_LIFETIME: Duration = Duration::from_secs(30);
 
 /// What the readers of one client share. Nodes are known by their uuids.
 pub(crate) struct ReadCaches {
-    connections: IdleCache<String, remote::Connection>,
     replicas: IdleCache<local::ReplicaKey, Arc<local::ReplicaHandle>>,
     /// Nodes that hand no files to this process.
     distant_nodes: IdleCache<String, ()>,
@@ -44,7 +41,6 @@ pub(crate) struct ReadCaches {
 impl ReadCaches {
     pub(crate) fn new() -> ReadCaches {
         ReadCaches {
-            connections: IdleCache::new(CACHE_ENTRIES_MAX, CONNECTION_LIFETIME),
             replicas: IdleCache::new(CACHE_ENTRIES_MAX, DESCRIPTOR_LIFETIME),
             distant_nodes: IdleCache::new(CACHE_ENTRIES_MAX, VERDICT_LIFETIME),
             suspect_nodes: IdleCache::new(CACHE_ENTRIES_MAX, VERDICT_LIFETIME),

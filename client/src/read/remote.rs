@@ -9,17 +9,14 @@ use std::ops::Range;
 use howdah_wire::checksum::{Checksum, malformed};
 use howdah_wire::packet::Head;
 use howdah_wire::proto::hdfs::{DatanodeId, LocatedBlock};
-use howdah_wire::proto::transfer::{BlockHeader, ClientHeader, OperationResponse, ReadBlock, ReadStatus, Status};
-use howdah_wire::transfer::{Operation, encode_message, read_message};
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
+use howdah_wire::proto::transfer::{BlockHeader, ClientHeader, ReadBlock, ReadStatus, Status};
+use howdah_wire::transfer::{Operation, encode_message};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{Failure, PIECE_BYTES, keep_good_part};
 use crate::Client;
+use crate::connections::Connection;
 use crate::error::{one_line, within};
-
-/// The buffer serves heads and small replies. Larger reads bypass it.
-pub(super) type Connection = BufReader<TcpStream>;
 
 pub(super) struct RemoteChunks {
     client: Client,
@@ -53,7 +50,8 @@ impl RemoteChunks {
         let mut request = Vec::new();
         Operation::Read(ReadBlock { header, offset, length, send_checksums: Some(verify) }).encode(&mut request);
 
-        let (connection, response) = within(client.config().socket_timeout, ask(client, node, &request)).await?;
+        let (connection, response) =
+            within(client.config().socket_timeout, client.connections().ask(client.config(), node, &request)).await?;
         if !response.is_success() {
             return Err(Failure::Refused(one_line(response.message())));
         }
@@ -102,7 +100,7 @@ impl RemoteChunks {
         if self.offset_bytes < self.end_bytes {
             self.connection = Some(connection);
         } else if self.offset_bytes == self.packet.end && within(limit, finish(&mut connection)).await.is_ok() {
-            self.client.read_caches().connections.put(self.node_uuid.clone(), connection);
+            self.client.connections().keep(self.node_uuid.clone(), connection);
         }
         Ok(length_bytes)
     }
@@ -126,20 +124,6 @@ impl RemoteChunks {
     }
 }
 
-/// Sends a request, on a cached connection if one still works.
-async fn ask(client: &Client, node: &DatanodeId, request: &[u8]) -> io::Result<(Connection, OperationResponse)> {
-    let exchange = |mut connection: Connection| async move {
-        connection.write_all(request).await?;
-        read_message(&mut connection).await.map(|response| (connection, response))
-    };
-    if let Some(connection) = client.read_caches().connections.take(&node.uuid)
-        && let Ok(answered) = exchange(connection).await
-    {
-        return Ok(answered);
-    }
-    exchange(BufReader::new(client.config().dial(node).await?)).await
-}
-
 /// Ends a read, which readies the connection for another.
 async fn finish(connection: &mut Connection) -> io::Result<()> {
     let head = Head::read(connection).await?;
@@ -153,7 +137,7 @@ async fn finish(connection: &mut Connection) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use howdah_wire::proto::transfer::ReadChecksumInfo;
+    use howdah_wire::proto::transfer::{OperationResponse, ReadChecksumInfo};
     use howdah_wire::settings::Settings;
     use tokio::net::TcpListener;
 

@@ -3,12 +3,14 @@
 //! A node that fails at set-up is excluded, and the block is exchanged for another. One that fails later is dropped:
 //! the survivors go on under a new generation stamp, which makes its replica stale. The closing packet is sent only
 //! after all data is acknowledged, so no survivor has finalized a replica while another still lacks bytes.
+//! A small block is the exception: it goes out whole with its request, and any failure counts as one at set-up.
 
 use bytes::Bytes;
 use howdah_wire::checksum::{Checksum, malformed};
 use howdah_wire::packet::{HEARTBEAT_SEQUENCE, Head};
 use howdah_wire::proto::hdfs::{DatanodeInfo, ExtendedBlock, LocatedBlock};
 use howdah_wire::proto::transfer::{BlockHeader, ClientHeader, Stage, WriteBlock};
+use howdah_wire::transfer::Operation;
 
 use super::file::OpenFile;
 use super::pipeline::{Fault, Pipeline};
@@ -38,11 +40,13 @@ pub(super) struct BlockWriter<'a> {
 }
 
 impl<'a> BlockWriter<'a> {
-    /// Starts the block after `previous`. Nodes that fail are added to `excluded`.
+    /// Starts the block after `previous`. Nodes that fail are added to `excluded`. Given its `whole` content, the
+    /// block is also written, in the same round trip, and can then only be finished.
     pub(super) async fn start(
         file: &'a OpenFile,
         previous: Option<&ExtendedBlock>,
         excluded: &mut Vec<DatanodeInfo>,
+        whole: Option<&Bytes>,
     ) -> Result<BlockWriter<'a>> {
         let mut causes = Vec::new();
         while causes.len() < SET_UP_ATTEMPTS_MAX {
@@ -56,18 +60,8 @@ impl<'a> BlockWriter<'a> {
                 Err(Error::Refused(_)) if !causes.is_empty() => break,
                 Err(error) => return Err(error),
             };
-            let window = Window::default();
-            match connect(file, &located, Stage::Create, located.block.generation_stamp, &window).await {
-                Ok(pipeline) => {
-                    return Ok(BlockWriter {
-                        file,
-                        located,
-                        pipeline,
-                        window,
-                        failed: Vec::new(),
-                        unexplained_at_bytes: None,
-                    });
-                }
+            match BlockWriter::create(file, located.clone(), whole).await {
+                Ok(writer) => return Ok(writer),
                 Err(fault) => {
                     let node = &located.locations[fault.culprit.unwrap_or(0)];
                     causes.push(format!("{}: {}", node.id.transfer_address(), fault.cause));
@@ -77,6 +71,24 @@ impl<'a> BlockWriter<'a> {
             }
         }
         Err(file.unwritable(format!("no DataNode took a new block ({})", causes.join("; "))))
+    }
+
+    async fn create(file: &'a OpenFile, located: LocatedBlock, whole: Option<&Bytes>) -> Result<Self, Fault> {
+        let mut window = Window::default();
+        let mut request = encode_request(file, &located, Stage::Create, located.block.generation_stamp, &window);
+        if let Some(data) = whole {
+            window.push(data.clone());
+            window.push(Bytes::new());
+        }
+        while let Some(packet) = window.next_to_send() {
+            request.extend_from_slice(&packet.prefix);
+            request.extend_from_slice(&packet.data);
+        }
+        let pipeline = Pipeline::open(&file.client, &located.locations, &request).await?;
+        let mut writer =
+            BlockWriter { file, located, pipeline, window, failed: Vec::new(), unexplained_at_bytes: None };
+        writer.exchange(Until::AllAcknowledged).await?;
+        Ok(writer)
     }
 
     pub(super) fn room_bytes(&self) -> u64 {
@@ -107,9 +119,13 @@ impl<'a> BlockWriter<'a> {
 
     /// Has the nodes finalize the block, and returns it with its length. Nodes that failed are added to `excluded`.
     pub(super) async fn finish(mut self, excluded: &mut Vec<DatanodeInfo>) -> Result<ExtendedBlock> {
-        self.advance(Until::AllAcknowledged).await?;
-        self.window.push(Bytes::new());
-        self.advance(Until::AllAcknowledged).await?;
+        if !self.window.is_closing() {
+            self.advance(Until::AllAcknowledged).await?;
+            self.window.push(Bytes::new());
+            self.advance(Until::AllAcknowledged).await?;
+        }
+        let first_node = self.located.locations.swap_remove(0);
+        self.file.client.connections().keep(first_node.id.uuid, self.pipeline.into_connection());
         excluded.append(&mut self.failed);
         Ok(ExtendedBlock { length: Some(self.window.length_bytes()), ..self.located.block })
     }
@@ -154,7 +170,8 @@ impl<'a> BlockWriter<'a> {
             let renewed = self.file.renew_stamp(&self.located.block).await?;
             let stamp = renewed.block.generation_stamp;
             self.located.token = renewed.token;
-            match connect(self.file, &self.located, stage, stamp, &self.window).await {
+            let request = encode_request(self.file, &self.located, stage, stamp, &self.window);
+            match Pipeline::open(&self.file.client, &self.located.locations, &request).await {
                 Ok(pipeline) => {
                     self.pipeline = pipeline;
                     self.window.rewind();
@@ -184,14 +201,8 @@ impl<'a> BlockWriter<'a> {
     }
 }
 
-/// Sets up a pipeline through the block's nodes, after which their replicas carry `stamp`.
-async fn connect(
-    file: &OpenFile,
-    located: &LocatedBlock,
-    stage: Stage,
-    stamp: u64,
-    window: &Window,
-) -> Result<Pipeline, Fault> {
+/// Asks for a pipeline through the block's nodes, after which their replicas carry `stamp`.
+fn encode_request(file: &OpenFile, located: &LocatedBlock, stage: Stage, stamp: u64, window: &Window) -> Vec<u8> {
     // Here the length is how much room to reserve.
     let block = ExtendedBlock { length: Some(file.block_size_bytes), ..located.block.clone() };
     let base = BlockHeader { block, token: Some(located.token.clone()) };
@@ -209,5 +220,7 @@ async fn connect(
         storage_id: located.storage_ids.first().cloned(),
         target_storage_ids: located.storage_ids.iter().skip(1).cloned().collect(),
     };
-    Pipeline::open(file.client.config(), &located.locations, request).await
+    let mut bytes = Vec::new();
+    Operation::Write(request).encode(&mut bytes);
+    bytes
 }

@@ -7,13 +7,12 @@ use bytes::{Buf, BytesMut};
 use futures_util::FutureExt;
 use howdah_wire::checksum::malformed;
 use howdah_wire::proto::hdfs::DatanodeInfo;
-use howdah_wire::proto::transfer::{OperationResponse, PipelineAck, WriteBlock};
-use howdah_wire::transfer::{Operation, decode_message};
-use prost::Message;
+use howdah_wire::proto::transfer::PipelineAck;
+use howdah_wire::transfer::decode_message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 
-use crate::config::Config;
+use crate::Client;
+use crate::connections::Connection;
 use crate::error::{cause_only, within};
 
 /// Each node waits this much longer than the one after it, so the node next to a silent one notices first, and says so.
@@ -37,26 +36,22 @@ impl From<io::Error> for Fault {
 }
 
 pub(super) struct Pipeline {
-    stream: TcpStream,
+    stream: Connection,
     inbox: BytesMut,
     node_count: usize,
     patience: Duration,
 }
 
 impl Pipeline {
-    /// Sets up a pipeline through `nodes`, of which there is at least one. A failure always has a culprit.
-    pub(super) async fn open(config: &Config, nodes: &[DatanodeInfo], request: WriteBlock) -> Result<Pipeline, Fault> {
-        let patience = config.socket_timeout.saturating_add(PATIENCE_PER_NODE * nodes.len() as u32);
-        let set_up = async {
-            let stream = config.dial(&nodes[0].id).await?;
-            let mut pipeline = Pipeline { stream, inbox: BytesMut::new(), node_count: nodes.len(), patience };
-            let mut bytes = Vec::new();
-            Operation::Write(request).encode(&mut bytes);
-            pipeline.stream.write_all(&bytes).await?;
-            pipeline.receive::<OperationResponse>().await.map(|response| (pipeline, response))
-        };
+    /// Sets up a pipeline through `nodes`, of which there is at least one. `request` is the encoded operation, and any
+    /// packets that need not wait for its reply. A failure always has a culprit.
+    pub(super) async fn open(client: &Client, nodes: &[DatanodeInfo], request: &[u8]) -> Result<Pipeline, Fault> {
+        let patience = client.config().socket_timeout.saturating_add(PATIENCE_PER_NODE * nodes.len() as u32);
+        let set_up = client.connections().ask(client.config(), &nodes[0].id, request);
         let (culprit, error) = match within(patience, set_up).await {
-            Ok((pipeline, response)) if response.is_success() => return Ok(pipeline),
+            Ok((stream, response)) if response.is_success() => {
+                return Ok(Pipeline { stream, inbox: BytesMut::new(), node_count: nodes.len(), patience });
+            }
             Ok((_, response)) => {
                 let named = nodes.iter().position(|node| node.id.transfer_address() == response.first_bad_link());
                 (named.unwrap_or(0), io::Error::other(response.message.unwrap_or_else(|| "refused".to_owned())))
@@ -64,6 +59,11 @@ impl Pipeline {
             Err(error) => (0, error),
         };
         Err(Fault { culprit: Some(culprit), cause: cause_only(&error) })
+    }
+
+    /// The connection, once the last packet is acknowledged.
+    pub(super) fn into_connection(self) -> Connection {
+        self.stream
     }
 
     /// Sends a packet's two parts in one call.
@@ -95,7 +95,7 @@ impl Pipeline {
     }
 
     /// Cancel-safe.
-    async fn receive<M: Message + Default>(&mut self) -> io::Result<M> {
+    async fn receive(&mut self) -> io::Result<PipelineAck> {
         loop {
             if let Some((message, size_bytes)) = decode_message(&self.inbox)? {
                 self.inbox.advance(size_bytes);

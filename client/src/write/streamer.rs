@@ -15,13 +15,15 @@ use crate::Result;
 
 /// DataNodes give up on a writer after a minute of silence.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(20);
+/// Up to this size, a last block is sent with its request: copying it costs less than two more round trips.
+const WHOLE_BLOCK_BYTES_MAX: u64 = 256 << 10;
 
 #[derive(Debug)]
 pub(super) enum Order {
-    /// Whole chunks, except in the last data of the file.
+    /// Whole chunks.
     Write(Bytes),
-    /// Without this order the file is never completed, so a dropped writer cannot pass for a finished one.
-    Close,
+    /// The last bytes, if any. Only this order completes the file, so a dropped writer cannot pass for a finished one.
+    Close(Bytes),
 }
 
 pub(super) async fn stream(file: Arc<OpenFile>, mut orders: mpsc::Receiver<Order>) -> Result<()> {
@@ -31,33 +33,39 @@ pub(super) async fn stream(file: Arc<OpenFile>, mut orders: mpsc::Receiver<Order
     let mut previous = None;
     let mut current: Option<BlockWriter> = None;
     loop {
-        match timeout(HEARTBEAT_INTERVAL, orders.recv()).await {
-            Ok(Some(Order::Write(mut data))) => {
-                while !data.is_empty() {
-                    let mut block = match current.take() {
-                        Some(block) => block,
-                        None => BlockWriter::start(&file, previous.as_ref(), &mut excluded).await?,
-                    };
-                    let length_bytes = packet_bytes.min(block.room_bytes()).min(data.len() as u64);
-                    block.send(data.split_to(length_bytes as usize)).await?;
-                    match block.room_bytes() {
-                        0 => previous = Some(block.finish(&mut excluded).await?),
-                        _ => current = Some(block),
-                    }
-                }
-            }
-            Ok(Some(Order::Close)) => {
-                if let Some(block) = current {
-                    previous = Some(block.finish(&mut excluded).await?);
-                }
-                return file.complete(previous).await;
-            }
+        let (mut data, is_last) = match timeout(HEARTBEAT_INTERVAL, orders.recv()).await {
+            Ok(Some(Order::Write(data))) => (data, false),
+            Ok(Some(Order::Close(data))) => (data, true),
             Ok(None) => return Err(file.unwritable("the writer was dropped".to_owned())),
             Err(_idle) => {
                 if let Some(block) = &mut current {
                     block.heartbeat().await?;
                 }
+                continue;
             }
+        };
+        while !data.is_empty() {
+            let is_whole = is_last && data.len() as u64 <= WHOLE_BLOCK_BYTES_MAX.min(file.block_size_bytes);
+            let mut block = match current.take() {
+                Some(block) => block,
+                None if is_whole => {
+                    current = Some(BlockWriter::start(&file, previous.as_ref(), &mut excluded, Some(&data)).await?);
+                    break;
+                }
+                None => BlockWriter::start(&file, previous.as_ref(), &mut excluded, None).await?,
+            };
+            let length_bytes = packet_bytes.min(block.room_bytes()).min(data.len() as u64);
+            block.send(data.split_to(length_bytes as usize)).await?;
+            match block.room_bytes() {
+                0 => previous = Some(block.finish(&mut excluded).await?),
+                _ => current = Some(block),
+            }
+        }
+        if is_last {
+            if let Some(block) = current {
+                previous = Some(block.finish(&mut excluded).await?);
+            }
+            return file.complete(previous).await;
         }
     }
 }

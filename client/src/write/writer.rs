@@ -171,9 +171,9 @@ impl FileWriter {
 
     fn poll_close(&mut self, context: &mut Context<'_>) -> Poll<Result<()>> {
         if !self.orders.is_closed() {
-            ready!(self.poll_send_staged(context))?;
             ready!(self.poll_room(context))?;
-            self.send(Order::Close);
+            let data = mem::take(&mut self.staged);
+            self.send(Order::Close(data.into()));
             self.orders.close();
         }
         self.poll_outcome(context)
