@@ -5,6 +5,7 @@
 mod bad_frames;
 mod client;
 mod crashes;
+mod datanodes;
 mod interchange;
 mod jobs;
 mod life_cycle;

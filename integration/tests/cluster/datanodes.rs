@@ -1,0 +1,118 @@
+//! DataNodes under Hadoop's own client while nodes fail, and the space that deleted files give back.
+
+use std::{fs, path::Path};
+
+use futures_util::future::try_join_all;
+use howdah_client::DfsPath;
+use howdah_integration::{Cluster, Process, Signal, Site, assert_same_bytes, block_on, eventually, seeded_bytes};
+
+/// More than Hadoop's client keeps in flight, so once it has taken this much, its pipeline is at work.
+const STREAM_BYTES: usize = 8_000_001;
+
+/// Hadoop's client with its default settings.
+struct Writer(Process);
+
+impl Writer {
+    fn start(cluster: &Cluster) -> Self {
+        Self(cluster.java("StepwiseWriter", &[]).interactive().spawn())
+    }
+
+    #[track_caller]
+    fn run(&self, steps: &[&str]) {
+        for step in steps {
+            assert_eq!(self.0.ask(step), "done", "{step}");
+        }
+    }
+
+    /// The numbers of the DataNodes in the pipeline, all of which must be running.
+    fn pipeline(&self, cluster: &Cluster) -> Vec<usize> {
+        let listens =
+            |number, address: &str| cluster.datanode(number).listening_addresses().contains(&address.parse().unwrap());
+        self.0
+            .ask("pipeline")
+            .split(' ')
+            .map(|address| (1..).find(|&number| listens(number, address)).unwrap())
+            .collect()
+    }
+}
+
+fn written(length: usize) -> Vec<u8> {
+    (0..length).map(|offset| (offset % 251) as u8).collect()
+}
+
+#[track_caller]
+fn assert_holds(cluster: &Cluster, path: &str, length: usize) {
+    assert_same_bytes(&cluster.dfs(&["-cat", path]).succeeds().stdout, &written(length), path);
+}
+
+#[test]
+fn hadoops_client_outlives_the_death_of_any_node_of_its_pipeline() {
+    let write = format!("write {STREAM_BYTES}");
+    for place in 0..3 {
+        let mut cluster = Cluster::builder().separate_roles().start();
+        let writer = Writer::start(&cluster);
+        writer.run(&["create /f 3", &write]);
+        let mut survivors = writer.pipeline(&cluster);
+        cluster.kill_datanode(survivors.remove(place));
+        writer.run(&[&write, "close"]);
+
+        // Each survivor must hold the whole file, so one of them is enough.
+        cluster.kill_datanode(survivors[place % 2]);
+        assert_holds(&cluster, "/f", 2 * STREAM_BYTES);
+    }
+}
+
+#[test]
+fn hadoops_client_closes_a_file_past_a_node_that_hangs() {
+    let cluster = Cluster::builder().separate_roles().setting("dfs.client.socket-timeout", 3_000).start();
+    let writer = Writer::start(&cluster);
+    writer.run(&["create /f 2", "write 700", "hflush"]);
+    let hung = cluster.datanode(writer.pipeline(&cluster)[1]);
+    hung.signal(Signal::STOP);
+    writer.run(&["close"]);
+    assert_holds(&cluster, "/f", 700);
+}
+
+#[test]
+fn flushed_bytes_are_readable_at_once_and_synced_ones_after_a_crash() {
+    let mut cluster = Cluster::start();
+    let writer = Writer::start(&cluster);
+    writer.run(&["create /log 3", "write 100", "hflush", "write 500", "hflush"]);
+    assert_same_bytes(&cluster.hadoop(&["fs", "-cat", "/log"]).succeeds().stdout, &written(600), "flushed");
+    writer.run(&["write 7", "hsync", "write 1", "hsync"]);
+    drop(writer);
+    cluster.kill();
+    cluster.restart();
+    assert_same_bytes(&cluster.hadoop(&["fs", "-cat", "/log"]).succeeds().stdout, &written(608), "synced");
+}
+
+#[test]
+fn deleted_files_give_their_space_back_and_their_neighbours_stay_whole() {
+    const FILE_BYTES: usize = 50_000;
+    let mut cluster = Cluster::builder().datanodes(1).start();
+    let client = cluster.client();
+    let path = |file: u64| DfsPath::new(format!("/{}/{file}", if file % 10 == 1 { "kept" } else { "doomed" })).unwrap();
+    let content = |file| seeded_bytes(file, if file == 0 { 5 << 20 } else { FILE_BYTES });
+    let write = async |file| client.write(&path(file), &content(file)).await;
+    block_on(try_join_all((0..100).map(write))).unwrap();
+    let dir = cluster.datanode_dir(1);
+    assert!(stored_bytes(&dir) > 10_000_000);
+
+    cluster.dfs(&["-rm", "-r", "-skipTrash", "/doomed"]).succeeds();
+    eventually("only about the kept files are stored", || stored_bytes(&dir) < 3 * 10 * FILE_BYTES as u64);
+    cluster.kill();
+    cluster.restart();
+    for file in (1..100).step_by(10) {
+        assert_same_bytes(&block_on(cluster.client().read(&path(file))).unwrap(), &content(file), "kept");
+    }
+    cluster.dfs(&["-rm", "-r", "-skipTrash", "/kept"]).succeeds();
+    eventually("nothing is stored", || stored_bytes(&dir) < 1_000);
+}
+
+/// The lengths of the files beneath `path`, which may vanish meanwhile.
+fn stored_bytes(path: &Path) -> u64 {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().map(|entry| stored_bytes(&entry.path())).sum(),
+        Err(_) => path.metadata().map_or(0, |file| file.len()),
+    }
+}
