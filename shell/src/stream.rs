@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use howdah_client::{CreateOptions, FileReader, FileWriter};
@@ -20,6 +21,8 @@ use crate::location::Location;
 
 /// Large enough that a change of thread does not show, and small enough to stay in the processor's cache.
 pub(crate) const PIECE_BYTES: usize = 1 << 20;
+/// Writing this much to the page cache costs less than a change of thread.
+const DIRECT_WRITE_BYTES_MAX: usize = 64 << 10;
 /// The bytes that one checksum covers in Hadoop's `.crc` files.
 const CHECKSUM_CHUNK_BYTES: usize = 512;
 
@@ -58,7 +61,7 @@ impl Source {
         match self {
             Self::Local(reading) => {
                 let Some(read) = reading.take() else { return Ok(None) };
-                let (piece, rest) = finished(read).await?;
+                let (piece, rest) = read.await.map_err(io::Error::from)??;
                 *reading = rest.map(|file| spawn_blocking(|| read_piece(file, PIECE_BYTES)));
                 Ok(Some(piece).filter(|piece| !piece.is_empty()))
             }
@@ -83,10 +86,6 @@ pub(crate) fn widen_pipe(stream: impl AsFd) {
     let _ = rustix::pipe::fcntl_setpipe_size(stream, PIECE_BYTES);
 }
 
-async fn finished<T>(work: JoinHandle<io::Result<T>>) -> io::Result<T> {
-    work.await?
-}
-
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct SinkOptions {
     pub(crate) mode: Option<u16>,
@@ -100,78 +99,80 @@ pub(crate) struct SinkOptions {
 }
 
 pub(crate) enum Sink {
-    /// The write in progress, which hands the file back.
-    Local(Option<JoinHandle<io::Result<LocalFile>>>),
+    Local(LocalSink),
     Cluster(Box<FileWriter>),
 }
 
 impl Sink {
     /// Fails if the file exists.
     pub(crate) async fn create(location: &Location, options: SinkOptions) -> Result<Self, Fault> {
-        match location.clone() {
-            Location::Local(path) => {
-                let file = finished(spawn_blocking(move || LocalFile::create(path, options))).await?;
-                Ok(Self::Local(Some(tokio::spawn(async { Ok(file) }))))
-            }
+        match location {
+            Location::Local(path) => Ok(Self::Local(LocalSink::create(path.clone(), options).await?)),
             Location::Cluster(client, path) => {
                 let SinkOptions { mode, replication, .. } = options;
                 let options = CreateOptions { mode, replication, ..CreateOptions::default() };
-                Ok(Self::Cluster(Box::new(client.create(&path, options).await?)))
+                Ok(Self::Cluster(Box::new(client.create(path, options).await?)))
             }
         }
     }
 
     pub(crate) async fn write(&mut self, piece: Bytes) -> Result<(), Fault> {
         match self {
-            Self::Local(writing) => {
-                let mut file = finished(writing.take().expect("no write follows a failed one")).await?;
-                *writing = Some(spawn_blocking(move || file.write(&piece).map(|()| file)));
-                Ok(())
-            }
+            Self::Local(sink) => Ok(sink.write(piece).await?),
             Self::Cluster(writer) => Ok(writer.write_bytes(piece).await?),
         }
     }
 
     pub(crate) async fn close(self) -> Result<(), Fault> {
         match self {
-            Self::Local(writing) => {
-                let file = finished(writing.expect("no close follows a failed write")).await?;
-                if file.options.durable || file.options.write_checksums {
-                    finished(spawn_blocking(|| file.close())).await?;
-                }
-                Ok(())
-            }
+            Self::Local(sink) => Ok(sink.close().await?),
             Self::Cluster(writer) => Ok(writer.close().await?),
         }
     }
 }
 
-pub(crate) struct LocalFile {
-    file: File,
+pub(crate) struct LocalSink {
+    file: Arc<File>,
     path: PathBuf,
     options: SinkOptions,
     checksums: Checksums,
+    writing: Option<JoinHandle<io::Result<()>>>,
 }
 
-impl LocalFile {
-    fn create(path: PathBuf, options: SinkOptions) -> io::Result<Self> {
-        let mode = options.mode.map_or(0o666, u32::from);
-        let file = OpenOptions::new().write(true).create_new(!options.is_special).mode(mode).open(&path)?;
-        Ok(Self { file, path, options, checksums: Checksums::default() })
+impl LocalSink {
+    async fn create(path: PathBuf, options: SinkOptions) -> io::Result<Self> {
+        let file = if options.is_special {
+            // A pipe does not open until it has a reader.
+            tokio::fs::OpenOptions::new().write(true).open(&path).await?.into_std().await
+        } else {
+            OpenOptions::new().write(true).create_new(true).mode(options.mode.map_or(0o666, u32::from)).open(&path)?
+        };
+        Ok(Self { file: file.into(), path, options, checksums: Checksums::default(), writing: None })
     }
 
-    fn write(&mut self, piece: &[u8]) -> io::Result<()> {
+    async fn write(&mut self, piece: Bytes) -> io::Result<()> {
         if self.options.write_checksums {
-            self.checksums.add(piece);
+            self.checksums.add(&piece);
         }
-        self.file.write_all(piece)
+        self.catch_up().await?;
+        if piece.len() <= DIRECT_WRITE_BYTES_MAX && !self.options.is_special {
+            return self.file.write_all(&piece);
+        }
+        let mut file = self.file.clone();
+        self.writing = Some(spawn_blocking(move || file.write_all(&piece)));
+        Ok(())
     }
 
-    fn close(self) -> io::Result<()> {
+    async fn catch_up(&mut self) -> io::Result<()> {
+        if let Some(writing) = self.writing.take() { writing.await? } else { Ok(()) }
+    }
+
+    async fn close(mut self) -> io::Result<()> {
+        self.catch_up().await?;
         if self.options.write_checksums {
-            std::fs::write(local::checksum_file(&self.path), self.checksums.into_file())?;
+            tokio::fs::write(local::checksum_file(&self.path), self.checksums.into_file()).await?;
         }
-        if self.options.durable { self.file.sync_data() } else { Ok(()) }
+        if self.options.durable { spawn_blocking(move || self.file.sync_data()).await? } else { Ok(()) }
     }
 }
 
