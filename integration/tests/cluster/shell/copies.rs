@@ -151,3 +151,34 @@ fn links_and_pipes_neither_hang_a_copy_nor_are_replaced() {
     assert_eq!(reader.wait().text(), "new");
     assert!(tree.join("pipe").metadata().unwrap().file_type().is_fifo());
 }
+
+#[test]
+fn a_slow_copy_shows_progress_on_a_terminal() {
+    let cluster = Cluster::start();
+    let gate = cluster.local_dir().join("gate");
+    mkfifoat(CWD, &gate, Mode::RWXU).unwrap();
+    let line = "(head -c 3145728 /dev/zero; cat gate) | \"$DFS\" -put - /f";
+    let terminal = Command::new("script").args(["--quiet", "--return", "--command", line, "/dev/null"]);
+    let put =
+        cluster.attach(terminal.env("DFS", program_path("dfs")).env("TERM", "xterm").env("SHELL", "/bin/sh")).spawn();
+    put.wait_for_output("3.00 MiB");
+    fs::write(gate, "").unwrap();
+    assert!(put.wait().success().text().ends_with("\x1b[2K"), "the bar is erased");
+}
+
+#[test]
+fn a_damaged_file_is_copied_only_on_request() {
+    let cluster = Cluster::builder().datanodes(1).start();
+    let mut content = seeded_bytes(3, 1 << 20);
+    store(&cluster, "/f", content.clone());
+    let blocks = fs::read_dir(cluster.datanode_dir(1).join("blocks")).unwrap();
+    let mut files =
+        blocks.flat_map(|shelf| fs::read_dir(shelf.unwrap().path()).unwrap()).map(|file| file.unwrap().path());
+    let replica = files.find(|file| fs::read(file).unwrap() == content).unwrap();
+    content[700_000] ^= 1;
+    fs::write(replica, &content).unwrap();
+
+    cluster.dfs(&["-get", "/f"]).fails().assert_one_line(&["/f", "checksum"]);
+    assert!(local_names(&cluster, ".").is_empty());
+    assert_same_bytes(&cluster.dfs(&["-cat", "-ignoreCrc", "/f"]).succeeds().stdout, &content, "the salvaged file");
+}
