@@ -3,7 +3,7 @@
 use howdah_client::{Client, CreateOptions, DfsPath, Error};
 use howdah_integration::{Cluster, Signal, Site, assert_same_bytes, eventually, seeded_bytes};
 
-use super::{MIB, SHORT_CIRCUIT, blocks_of, client_with, path, read_on, store};
+use super::{KIB, MIB, SHORT_CIRCUIT, blocks_of, client_with, path, read_on, store};
 
 /// More than a writer buffers and keeps in flight, so some of it is acknowledged when the call returns.
 const PAST_THE_WINDOW: usize = 24 * MIB;
@@ -35,6 +35,10 @@ pub(super) async fn one_node_after_another_dies(site: &dyn Site) {
     idle.close().await.unwrap();
     // The NameNode still takes the dead nodes for live, and offers them for new blocks.
     store(&client, &after, blocks_of(MIB), &data[..2 * MIB]).await;
+    for small in (0..6).map(|number| path(&format!("/small/{number}"))) {
+        client.write(&small, &data[..250 * KIB]).await.unwrap();
+        assert_same_bytes(&client.read(&small).await.unwrap(), &data[..250 * KIB], small.as_str());
+    }
 
     for (file, size) in [(&before, 6 * MIB), (&during, data.len()), (&closing, MIB), (&after, 2 * MIB)] {
         assert_same_bytes(&client.read(file).await.unwrap(), &data[..size], file.as_str());
