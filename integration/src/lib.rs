@@ -33,6 +33,7 @@ pub use command::{Command, Outcome};
 pub use data::{assert_same_bytes, seeded_bytes};
 pub use port::Port;
 pub use process::{Process, Signal};
+pub use procfs::total_cpu_time;
 pub use programs::{dfs, howdah, mrjob, program_path};
 pub use site::{Site, superuser};
 pub use stranger::Stranger;

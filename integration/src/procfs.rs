@@ -31,6 +31,11 @@ impl Usage {
     }
 }
 
+/// The processor time of this program and of everything that it has started.
+pub fn total_cpu_time() -> Duration {
+    cpu_time(std::process::id())
+}
+
 /// Exact for the process itself, and to a tick for its descendants.
 pub(crate) fn cpu_time(id: u32) -> Duration {
     let (mut clock, mut own) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });

@@ -37,7 +37,7 @@ const ROWS: &[Row] = &[
     Row { name: "create", work: "Durable creates, pipelined RPC", peer: "HDFS", goal: Some(5.0), measure: metadata::creates },
     Row { name: "stat", work: "Stats, pipelined RPC", peer: "HDFS", goal: Some(8.0), measure: metadata::stats },
     Row { name: "write", work: "1 GB written, synced, one replica", peer: "HDFS, syncing; warm Java client", goal: Some(2.0), measure: streams::write_beside_hdfs },
-    Row { name: "disk", work: "The same, against the limit", peer: "a local file, synced", goal: None, measure: streams::write_beside_disk },
+    Row { name: "disk", work: "1 GB written, synced, one replica", peer: "the disk: a plain file, synced", goal: None, measure: streams::write_beside_disk },
     Row { name: "read", work: "1 GB read", peer: "HDFS; warm Java client", goal: Some(2.0), measure: streams::read },
     Row { name: "ls", work: "`dfs -ls`", peer: "`hadoop fs -ls`", goal: Some(200.0), measure: commands::list },
     Row { name: "start", work: "`howdah up` until ready", peer: "HDFS", goal: Some(150.0), measure: commands::start },

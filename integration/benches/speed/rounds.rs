@@ -8,12 +8,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use howdah_integration::Process;
+use howdah_integration::{Process, total_cpu_time};
 
-/// Servers count as idle once they use less than a twentieth of a core over this long.
+/// Servers count as idle once they use less than an eighth of a core over this long.
 const IDLE_WINDOW: Duration = Duration::from_millis(200);
 /// A server that never rests is measured as it is.
-const IDLE_WINDOWS_MAX: u32 = 25;
+const IDLE_WINDOWS_MAX: u32 = 15;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Scale {
@@ -86,18 +86,23 @@ fn median(times: impl Iterator<Item = Duration>) -> Duration {
     times[times.len() / 2]
 }
 
+/// Waits until the disk, and the servers of both sides, have nothing left to do.
+fn settle() {
+    rustix::fs::sync();
+    for _ in 0..IDLE_WINDOWS_MAX {
+        let before = total_cpu_time();
+        thread::sleep(IDLE_WINDOW);
+        if total_cpu_time().saturating_sub(before) < IDLE_WINDOW / 8 {
+            return;
+        }
+    }
+}
+
 /// Times `work`, and counts what `servers` spend on it.
 pub(crate) fn timed<T>(servers: &[&Process], work: impl FnOnce() -> T) -> (Sample, T) {
     let cpu_time = || servers.iter().map(|server| server.cpu_time()).sum::<Duration>();
-    rustix::fs::sync();
-    let mut cpu_before = cpu_time();
-    for _ in 0..IDLE_WINDOWS_MAX {
-        thread::sleep(IDLE_WINDOW);
-        let earlier = std::mem::replace(&mut cpu_before, cpu_time());
-        if cpu_before.saturating_sub(earlier) < IDLE_WINDOW / 20 {
-            break;
-        }
-    }
+    settle();
+    let cpu_before = cpu_time();
     let started = Instant::now();
     let result = work();
     (Sample { elapsed: started.elapsed(), server_cpu: cpu_time().saturating_sub(cpu_before) }, result)

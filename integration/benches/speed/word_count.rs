@@ -43,7 +43,7 @@ pub(crate) fn small_beside_spark(scale: Scale) -> Comparison {
         job.check_and_delete_output(&apache);
         sample
     };
-    let comparison = scale.rounds(10, 11).compare(Amount::OneRun, || job.on_howdah(), on_spark);
+    let comparison = scale.rounds(20, 11).compare(Amount::OneRun, || job.on_howdah(), on_spark);
     spark.wait().success();
     comparison
 }
