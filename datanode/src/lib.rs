@@ -32,7 +32,7 @@ use crate::{
     identity::Identity,
     link::Link,
     node::{Node, blocking},
-    store::Store,
+    store::{Policy, Store},
     tuning::Tuning,
 };
 
@@ -55,7 +55,11 @@ pub enum Error {
     Lock(#[from] LockError),
     #[error(transparent)]
     Listen(#[from] ListenError),
-    #[error("{} is missing, so nothing says which cluster the replicas beside it belong to; restore it, or choose another --dir", .0.display())]
+    #[error(
+        "{} is missing, so nothing says which cluster the replicas beside it belong to; \
+         restore it, or choose another --dir",
+        .0.display()
+    )]
     NoIdentity(PathBuf),
     #[error("cannot start the DataNode: {0}")]
     Io(#[from] io::Error),
@@ -76,7 +80,7 @@ impl DataNode {
         let ipc_port = howdah_gate::listen(SocketAddr::new(listen.ip(), 0))?;
         let (changed, changes) = mpsc::unbounded_channel();
         let identity_path = Identity::path(&dir);
-        let (lock, store, identity) = blocking(move || open_directory(&dir, tuning.reserved_bytes, changed)).await?;
+        let (lock, store, identity) = blocking(move || open_directory(&dir, tuning.policy, changed)).await?;
         let id = DatanodeId {
             ip_address: listen.ip().to_string(),
             host_name: tuning.host_name.clone().unwrap_or_else(|| host_name(listen.ip())),
@@ -113,13 +117,13 @@ impl DataNode {
 
 fn open_directory(
     directory: &Path,
-    reserved_bytes: u64,
+    policy: Policy,
     changed: mpsc::UnboundedSender<u64>,
 ) -> Result<(DirectoryLock, Store, Identity), Error> {
     let lock = DirectoryLock::acquire(directory)?;
     let path = Identity::path(directory);
     let identity = Identity::load(&path)?;
-    let store = Store::open(directory, reserved_bytes, changed)?;
+    let store = Store::open(directory, policy, changed)?;
     let identity = match identity {
         Some(identity) => identity,
         // A new identity would join any cluster, whose NameNode would then have every replica deleted as unknown.

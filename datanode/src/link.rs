@@ -14,7 +14,7 @@ use howdah_wire::{
 };
 use tokio::{
     sync::mpsc,
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, sleep, timeout, timeout_at},
 };
 
 use crate::{
@@ -192,21 +192,22 @@ async fn free_space(node: Arc<Node>, mut orders: mpsc::Receiver<Vec<Replica>>) {
     // The last run may have stopped before its compaction did.
     let mut compaction_due = Some(Instant::now() + COMPACTION_DELAY);
     loop {
-        tokio::select! {
-            Some(order) = orders.recv() => {
-                let blocks: Vec<_> = order.iter().map(|it| Block { id: it.block_id, stamp: it.generation_stamp }).collect();
-                if let Err(error) = node.on_disk(move |node| node.store.delete(&blocks)).await {
-                    tracing::error!(%error, "cannot delete freed replicas");
-                }
-                compaction_due.get_or_insert(Instant::now() + COMPACTION_DELAY);
+        let order = match compaction_due {
+            Some(due) => timeout_at(due, orders.recv()).await.ok().flatten(),
+            None => orders.recv().await,
+        };
+        if let Some(order) = order {
+            let blocks: Vec<_> = order.iter().map(|it| Block { id: it.block_id, stamp: it.generation_stamp }).collect();
+            if let Err(error) = node.on_disk(move |node| node.store.delete(&blocks)).await {
+                tracing::error!(%error, "cannot delete freed replicas");
             }
-            () = async { sleep_until(compaction_due.expect("the branch is enabled")).await }, if compaction_due.is_some() => {
-                let compacted = node.on_disk(|node| node.store.compact_one()).await;
-                if !compacted.inspect_err(|error| tracing::error!(%error, "cannot compact a segment")).unwrap_or(false) {
-                    compaction_due = None;
-                }
+            compaction_due.get_or_insert(Instant::now() + COMPACTION_DELAY);
+        }
+        if compaction_due.is_some_and(|due| due <= Instant::now()) {
+            let compacted = node.on_disk(|node| node.store.compact_one()).await;
+            if !compacted.inspect_err(|error| tracing::error!(%error, "cannot compact a segment")).unwrap_or(false) {
+                compaction_due = None;
             }
-            else => return,
         }
     }
 }

@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use howdah_wire::settings::{self, Settings};
 
+use crate::store::Policy;
+
 /// Stands in for a timeout of zero, which Hadoop reads as none.
 const FOREVER: Duration = Duration::from_hours(24 * 365);
 
 pub(crate) struct Tuning {
-    /// Whether a replica is durable before its close is acknowledged, even if the writer does not ask for that.
-    pub(crate) sync_on_close: bool,
-    /// Space on the disk that is left to others.
-    pub(crate) reserved_bytes: u64,
+    pub(crate) policy: Policy,
     /// The name to advertise, where the address that the node listens on does not give it.
     pub(crate) host_name: Option<String>,
     /// How long a client may stall in the middle of an operation.
@@ -28,8 +27,10 @@ impl Tuning {
             value.map(|value| if value.is_zero() { FOREVER } else { value.min(FOREVER) })
         };
         Ok(Self {
-            sync_on_close: settings.boolean("dfs.datanode.synconclose", true)?,
-            reserved_bytes: settings.size("dfs.datanode.du.reserved", 0)?,
+            policy: Policy {
+                sync_on_close: settings.boolean("dfs.datanode.synconclose", true)?,
+                reserved_bytes: settings.size("dfs.datanode.du.reserved", 0)?,
+            },
             host_name: settings.trimmed("dfs.datanode.hostname").filter(|name| !name.is_empty()),
             client_timeout: timeout("dfs.datanode.socket.write.timeout", 480)?,
             keepalive: timeout("dfs.datanode.socket.reuse.keepalive", 4)?,

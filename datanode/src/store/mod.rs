@@ -92,9 +92,17 @@ pub(crate) enum Error {
     Io(#[from] io::Error),
 }
 
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Policy {
+    /// Whether a replica is durable before its close is acknowledged, even if the writer does not ask for that.
+    pub(crate) sync_on_close: bool,
+    /// Space on the disk that is left to others.
+    pub(crate) reserved_bytes: u64,
+}
+
 pub(crate) struct Store {
     directory: File,
-    reserved_bytes: u64,
+    policy: Policy,
     open: Mutex<BTreeMap<u64, Arc<OpenReplica>>>,
     plain: PlainReplicas,
     packed: PackedReplicas,
@@ -104,7 +112,7 @@ pub(crate) struct Store {
 impl Store {
     /// Loads what a directory holds, and repairs what a crash left. From then on, the id of each block whose replica is
     /// finalized, abandoned or lost is sent to `changed`.
-    pub(crate) fn open(directory: &Path, reserved_bytes: u64, changed: mpsc::UnboundedSender<u64>) -> io::Result<Self> {
+    pub(crate) fn open(directory: &Path, policy: Policy, changed: mpsc::UnboundedSender<u64>) -> io::Result<Self> {
         let (plain, unfinished) = PlainReplicas::load(directory.join("blocks"))?;
         let mut open = BTreeMap::new();
         for block in unfinished {
@@ -114,7 +122,7 @@ impl Store {
         }
         Ok(Self {
             directory: File::open(directory)?,
-            reserved_bytes: reserved_bytes.saturating_add(packed::ROOM_BYTES),
+            policy,
             open: Mutex::new(open),
             plain,
             packed: PackedReplicas::load(directory.join("segments"))?,
@@ -253,8 +261,9 @@ impl Store {
     /// The size of the disk, and how much of it new replicas may take.
     fn space(&self) -> io::Result<(u64, u64)> {
         let disk = rustix::fs::fstatvfs(&self.directory)?;
-        let [capacity, remaining] = [disk.f_blocks, disk.f_bavail].map(|blocks| blocks.saturating_mul(disk.f_frsize));
-        Ok((capacity.saturating_sub(self.reserved_bytes), remaining.saturating_sub(self.reserved_bytes)))
+        let reserved_bytes = self.policy.reserved_bytes.saturating_add(packed::ROOM_BYTES);
+        let usable = |blocks: u64| blocks.saturating_mul(disk.f_frsize).saturating_sub(reserved_bytes);
+        Ok((usable(disk.f_blocks), usable(disk.f_bavail)))
     }
 
     fn check_room(&self) -> Result<(), Error> {

@@ -18,8 +18,8 @@ use super::{
 
 /// Leaves room for the sums of the largest packed replica at Hadoop's default chunk size, and little more.
 const BUFFERED_SUMS_BYTES_MAX: u64 = PACKED_BYTES_MAX / 64;
-/// How much a replica may grow between two looks at the disk's free space.
-const ROOM_CHECK_BYTES: u64 = 4 << 20;
+/// Each time that a replica has grown by this much, the disk's free space is checked and an early sync is started.
+const STRIDE_BYTES: u64 = 8 << 20;
 
 pub(super) struct OpenReplica {
     /// Held across disk accesses.
@@ -186,8 +186,13 @@ impl<'a> Writer<'a> {
         if growth.data.is_empty() {
             return Ok(());
         }
-        if length_bytes / ROOM_CHECK_BYTES > before.length_bytes / ROOM_CHECK_BYTES {
+        if length_bytes / STRIDE_BYTES > before.length_bytes / STRIDE_BYTES {
             self.store.check_room()?;
+            if let Body::Files(files) = &mut state.body
+                && self.store.policy.sync_on_close
+            {
+                files.sync_early();
+            }
         }
         let is_small =
             length_bytes <= PACKED_BYTES_MAX && before.checksum.sums_bytes(length_bytes) <= BUFFERED_SUMS_BYTES_MAX;
@@ -218,8 +223,9 @@ impl<'a> Writer<'a> {
         })
     }
 
-    /// Ends the replica, and queues its report.
-    pub(crate) fn finalize(&mut self, durably: bool) -> Result<(), Error> {
+    /// Ends the replica, and queues its report. It is durable if the writer or the policy asks for that.
+    pub(crate) fn finalize(&mut self, sync: bool) -> Result<(), Error> {
+        let durably = sync || self.store.policy.sync_on_close;
         let mut state = self.state()?;
         state.guarded(|State { block, extent, body, .. }| match body {
             Body::Memory { data, sums } => self.store.packed.add(*block, extent.checksum, sums, data, durably),

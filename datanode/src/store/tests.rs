@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use super::*;
 
 const LARGE: usize = PACKED_BYTES_MAX as usize + 1;
+const POLICY: Policy = Policy { sync_on_close: true, reserved_bytes: 0 };
 
 pub(super) fn bytes(seed: u64, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
@@ -27,7 +28,7 @@ fn block(id: u64) -> Block {
 }
 
 fn open(directory: &TempDir) -> Store {
-    Store::open(directory.path(), 0, mpsc::unbounded_channel().0).unwrap()
+    Store::open(directory.path(), POLICY, mpsc::unbounded_channel().0).unwrap()
 }
 
 fn append(writer: &mut Writer<'_>, offset_bytes: u64, data: &[u8]) -> Result<(), Error> {
@@ -289,7 +290,9 @@ fn stale_and_vanished_replicas_are_not_served() {
 fn a_full_disk_refuses_new_replicas_but_still_frees_space() {
     let directory = TempDir::new().unwrap();
     put(&open(&directory), block(1), b"old");
-    let full = Store::open(directory.path(), u64::MAX, mpsc::unbounded_channel().0).unwrap();
+    let full =
+        Store::open(directory.path(), Policy { reserved_bytes: u64::MAX, ..POLICY }, mpsc::unbounded_channel().0)
+            .unwrap();
     assert!(matches!(full.create(block(2), Checksum::default()), Err(Error::Full)));
     full.delete(&[block(1)]).unwrap();
     compact(&full);

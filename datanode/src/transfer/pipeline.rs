@@ -29,7 +29,6 @@ pub(super) struct Pipeline<'a> {
     /// What the packets carry.
     checksum: Checksum,
     sums_can_be_stored: bool,
-    sync_on_close: bool,
     acks: Acks,
     /// Stored packets at the front of the upstream inbox, for which the next node had no room yet.
     unforwarded_bytes: usize,
@@ -64,7 +63,6 @@ impl<'a> Pipeline<'a> {
         downstream: Option<Downstream>,
         writer: Writer<'a>,
         checksum: Checksum,
-        sync_on_close: bool,
     ) -> Self {
         Self {
             sums_can_be_stored: writer.checksum() == checksum,
@@ -72,7 +70,6 @@ impl<'a> Pipeline<'a> {
             downstream,
             writer,
             checksum,
-            sync_on_close,
             acks: Acks::default(),
             unforwarded_bytes: 0,
             missing_bytes: 0,
@@ -133,7 +130,7 @@ impl<'a> Pipeline<'a> {
         self.writer.append(&pieces)?;
         let sync = heads.iter().any(|head| head.sync);
         if last {
-            self.writer.finalize(sync || self.sync_on_close)?;
+            self.writer.finalize(sync)?;
             self.is_finalized = true;
         } else if sync {
             self.writer.sync()?;

@@ -18,7 +18,7 @@ use rustix::{
 
 /// Holds an operation and a small file.
 const INBOX_BYTES_MIN: usize = 16 << 10;
-/// An inbox that keeps being filled grows to this size: few system calls, and the bytes still fit the processor's cache.
+/// An inbox that keeps being filled grows to this size: few system calls, yet within the processor's cache.
 const INBOX_BYTES_USUAL: usize = 512 << 10;
 /// Holds the largest packet with its head.
 const INBOX_BYTES_MAX: usize = PACKET_BYTES_MAX + INBOX_BYTES_MIN;

@@ -24,7 +24,7 @@ pub(super) fn serve(
     let mut downstream = neighbours.extend_pipeline(request).map_err(|response| refuse(upstream, &response))?;
     upstream.send_message(&OperationResponse::success())?;
     if let Some(writer) = writer {
-        downstream = Pipeline::new(upstream, downstream, writer, checksum, node.tuning.sync_on_close).run()?;
+        downstream = Pipeline::new(upstream, downstream, writer, checksum).run()?;
     }
     neighbours.keep(downstream);
     Ok(())

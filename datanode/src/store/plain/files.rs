@@ -9,6 +9,7 @@ use std::{
     os::{fd::AsRawFd, unix::fs::FileExt},
     path::Path,
     sync::Arc,
+    thread::{self, JoinHandle},
 };
 
 use howdah_wire::checksum::{Checksum, META_HEADER_BYTES, Mismatch};
@@ -36,6 +37,7 @@ pub(in crate::store) struct OpenFiles {
     meta: Arc<File>,
     synced_bytes: u64,
     name_is_synced: bool,
+    early_sync: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl OpenFiles {
@@ -60,7 +62,15 @@ impl OpenFiles {
         let [meta, data] = [name.meta(&root), name.data(&root)].map(|path| {
             File::options().read(true).write(true).create(anew).truncate(anew).open(&path).map_err(about(&path))
         });
-        Ok(Self { root, name, meta: Arc::new(meta?), data: Arc::new(data?), synced_bytes: 0, name_is_synced: false })
+        Ok(Self {
+            root,
+            name,
+            meta: Arc::new(meta?),
+            data: Arc::new(data?),
+            synced_bytes: 0,
+            name_is_synced: false,
+            early_sync: None,
+        })
     }
 
     /// Cuts an open replica to the longest prefix that its sums vouch for.
@@ -114,6 +124,19 @@ impl OpenFiles {
             start_write_back(&self.data, from, to - from);
         }
         Ok(())
+    }
+
+    /// Syncs in the background, unless that is still under way. Write-back alone can leave a whole block in the cache
+    /// of a disk or a hypervisor, for the sync at the close to wait for.
+    ///
+    /// This is only a hint, and uses a descriptor of its own: the kernel reports a failure once to each descriptor, so
+    /// the sync that counts still hears of it.
+    pub(in crate::store) fn sync_early(&mut self) {
+        if self.early_sync.as_ref().is_none_or(JoinHandle::is_finished) {
+            let path = self.name.data(&self.root);
+            self.early_sync =
+                thread::Builder::new().name("early-sync".into()).spawn(|| File::open(path)?.sync_data()).ok();
+        }
     }
 
     pub(in crate::store) fn sync(&mut self, length_bytes: u64) -> io::Result<()> {
