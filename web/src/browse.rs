@@ -13,14 +13,16 @@ use crate::{directory, failure, file};
 #[serde(default)]
 pub(crate) struct Start {
     /// In a directory: past this name.
-    after: String,
+    pub(crate) after: String,
+    /// In a directory: at this name, or where it would be.
+    pub(crate) from: String,
     /// In a file: at this block, counted from zero.
     block: usize,
 }
 
 pub(crate) async fn show(visitor: Visitor, uri: Uri, Query(start): Query<Start>) -> Response {
     failure::about_path(&visitor, &uri, async |path| match visitor.client.stat(path).await? {
-        status if status.is_directory() => directory::show(&visitor, &status, &start.after).await,
+        status if status.is_directory() => directory::show(&visitor, &status, &start).await,
         status => file::show(&visitor, &status, start.block).await,
     })
     .await

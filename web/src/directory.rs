@@ -4,6 +4,7 @@ use askama::Template;
 use axum::response::Response;
 use howdah_client::{FileStatus, Result};
 
+use crate::browse::Start;
 use crate::page::{self, Frame, ROWS_PER_PAGE, Section};
 use crate::visitor::Visitor;
 use crate::{format, link};
@@ -31,8 +32,13 @@ impl DirectoryPage<'_> {
     }
 }
 
-pub(crate) async fn show(visitor: &Visitor, status: &FileStatus, after: &str) -> Result<Response> {
-    let listed = visitor.client.list_page(&status.path, after).await?;
+pub(crate) async fn show(visitor: &Visitor, status: &FileStatus, start: &Start) -> Result<Response> {
+    let after = if start.from.is_empty() { &start.after } else { &start.from };
+    let mut listed = visitor.client.list_page(&status.path, after).await?;
+    // The NameNode lists only what follows a name.
+    if let Ok(named) = status.path.child(&start.from) {
+        listed.entries.splice(..0, visitor.client.try_stat(&named).await?);
+    }
     let entries = &listed.entries[..listed.entries.len().min(ROWS_PER_PAGE)];
     let from_here_count = listed.entries.len() as u64 + listed.remaining;
     Ok(page::render(&DirectoryPage {

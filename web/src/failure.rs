@@ -33,7 +33,8 @@ impl Failure {
             _ => (StatusCode::BAD_GATEWAY, "The cluster refused"),
         };
         let frame = visitor.frame(path.map(|_| Section::Files));
-        Failure { frame, status, title, message: error.to_string(), parent: path.and_then(DfsPath::parent) }
+        let message = if let Error::NotFound(path) = error { path.to_string() } else { error.to_string() };
+        Failure { frame, status, title, message, parent: path.and_then(DfsPath::parent) }
     }
 
     pub(crate) fn no_such_page(visitor: &Visitor) -> Failure {

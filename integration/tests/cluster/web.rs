@@ -107,6 +107,9 @@ async fn the_pages_of_a_large_directory_show_each_entry_once() {
     }
     assert_eq!(shown, Vec::from_iter((0..1_201).map(|number| format!("/files/large/{number:04}%20%26%2B%23"))));
     assert!(html.contains("1,201–1,201 of 1,201"));
+    for name_or_start in ["0700+%26%2B%23", "07"] {
+        assert!(page(&cluster, &format!("/files/large?from={name_or_start}")).await.contains("701–900 of 1,201"));
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
