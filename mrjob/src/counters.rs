@@ -102,6 +102,11 @@ impl Counters {
         Ok(())
     }
 
+    /// Adds every counter of `other`.
+    pub(crate) fn absorb(&mut self, other: &Self) -> Result<()> {
+        other.iter().try_for_each(|(names, value)| self.add_named(names.group, names.name, value))
+    }
+
     fn insert_own(&mut self, group: &str, name: &str) -> Result<&mut i64> {
         ensure!(group.len().max(name.len()) <= NAME_BYTES_MAX, "a counter's name is over {NAME_BYTES_MAX} bytes");
         let count: usize = self.own.values().map(BTreeMap::len).sum();

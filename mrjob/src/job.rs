@@ -51,7 +51,9 @@ pub trait Job: Send + Sync + Sized + 'static {
         hash_partition(key, reduces)
     }
 
-    /// Called once for each key of a partition, in the order of their unsigned bytes. Values come in no promised order.
+    /// Called once for each key of a partition, with its values in no promised order.
+    ///
+    /// The output is in the order of the keys' unsigned bytes, though several threads may be reducing keys at once.
     fn reduce(&self, key: &[u8], values: &mut Values<'_, Self>, out: &mut Output<'_>) -> Result<()>;
 }
 
@@ -92,14 +94,17 @@ impl<J: for<'a> Job<Value<'a> = i64>> Combiner<J> for Sum {
     type Total = i64;
     const BATCHES_MATTER: bool = false;
 
+    #[inline]
     fn start(&self, value: i64) -> i64 {
         value
     }
 
+    #[inline]
     fn add(&self, total: &mut i64, more: i64) {
         *total = total.wrapping_add(more);
     }
 
+    #[inline]
     fn finish<'a>(&self, _: &[u8], total: &'a i64) -> Option<J::Value<'a>> {
         Some(*total)
     }
@@ -118,6 +123,7 @@ impl<J: Job> Combiner<J> for Infallible {
 }
 
 /// The partition that Hadoop's `HashPartitioner` gives a `Text` key.
+#[inline]
 pub fn hash_partition(key: &[u8], reduces: u32) -> u32 {
     if reduces == 1 {
         return 0;

@@ -24,8 +24,8 @@ use tokio::{sync::Semaphore, task::spawn_blocking};
 
 use crate::{Shared, jobs::Job, shuffle};
 
-static CORES: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)));
+static CORE_COUNT: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+static CORES: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*CORE_COUNT));
 
 /// The result of a successful attempt.
 pub(crate) struct Finished {
@@ -38,42 +38,48 @@ pub(crate) async fn run(shared: &Shared, job: Arc<Job>, launch: Launch, control:
     match split {
         Some(split) if job.reduces > 0 => {
             let mut source = Source::open(shared, &job, split).await?;
-            let map = move || job.program.map(&task(&job, &job.map_scratch, &control), source.input());
-            let (output, counters) = compute(map).await?;
+            let map = move |cores| job.program.map(&task(&job, &job.map_scratch, &control, cores), source.input());
+            let (output, counters) = compute(0, map).await?;
             Ok(Finished { counters, map_output: Some(output) })
         }
         Some(split) => {
-            let (mut source, part) =
+            let (mut source, mut part) =
                 tokio::try_join!(Source::open(shared, &job, split), create_part(shared, &job, id))?;
-            write_part(part, move |part| {
-                job.program.map_only(&task(&job, &job.map_scratch, &control), source.input(), part)
-            })
-            .await
+            let map = move |cores| {
+                let task = task(&job, &job.map_scratch, &control, cores);
+                Ok((job.program.map_only(&task, source.input(), &mut part)?, part))
+            };
+            let (counters, part) = compute(0, map).await?;
+            close(part, counters).await
         }
         None => {
             let scratch = Arc::new(shared.new_scratch());
             let fetching = shuffle::gather(shared, &job, id, &sources, &scratch);
-            let (runs, part) = tokio::try_join!(fetching, create_part(shared, &job, id))?;
-            let mut finished =
-                write_part(part, move |part| job.program.reduce(&task(&job, &scratch, &control), runs, part)).await?;
-            finished.counters.add(BuiltIn::ShuffledMaps, sources.iter().map(|source| source.maps.len() as u64).sum());
-            Ok(finished)
+            let (runs, mut part) = tokio::try_join!(fetching, create_part(shared, &job, id))?;
+            // Where the job has reduces enough for the cores, they need not share out their own work.
+            let spare_cores = (*CORE_COUNT / job.reduces as usize).saturating_sub(1);
+            let reduce =
+                move |cores| Ok((job.program.reduce(&task(&job, &scratch, &control, cores), runs, &mut part)?, part));
+            let (mut counters, part) = compute(spare_cores, reduce).await?;
+            counters.add(BuiltIn::ShuffledMaps, sources.iter().map(|source| source.maps.len() as u64).sum());
+            close(part, counters).await
         }
     }
 }
 
-fn task<'a>(job: &'a Job, scratch: &'a Scratch, control: &'a Control) -> Task<'a> {
-    Task { options: &job.options, reduces: job.reduces, scratch, control }
+fn task<'a>(job: &'a Job, scratch: &'a Scratch, control: &'a Control, cores: usize) -> Task<'a> {
+    Task { options: &job.options, reduces: job.reduces, cores, scratch, control }
 }
 
-/// Runs `work` on a thread of its own once a core is free.
-async fn compute<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let core = CORES.acquire().await?;
-    spawn_blocking(move || {
-        let _held_until_done = core;
-        work()
-    })
-    .await?
+/// Runs `work` on a thread of its own once a core is free, and tells it how many it has. It gets up to `spare_cores`
+/// more, if nobody else wants them.
+async fn compute<T: Send + 'static>(
+    spare_cores: usize,
+    work: impl FnOnce(usize) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let mut cores = CORES.acquire().await?;
+    (0..spare_cores).map_while(|_| CORES.try_acquire().ok()).for_each(|spare| cores.merge(spare));
+    spawn_blocking(move || work(cores.num_permits())).await?
 }
 
 /// A split, opened.
@@ -106,12 +112,8 @@ async fn create_part(shared: &Shared, job: &Job, id: AttemptId) -> Result<Blocki
     Ok(job.client.create(&job.output.part(id)?, options).await?.into_blocking())
 }
 
-async fn write_part(
-    mut part: BlockingWriter,
-    fill: impl FnOnce(&mut BlockingWriter) -> Result<Counters> + Send + 'static,
-) -> Result<Finished> {
-    let (counters, part) = compute(move || Ok((fill(&mut part)?, part))).await?;
-    // This waits for disks, so it holds no core.
+/// This waits for disks, so it holds no core.
+async fn close(part: BlockingWriter, counters: Counters) -> Result<Finished> {
     spawn_blocking(move || part.close()).await??;
     Ok(Finished { counters, map_output: None })
 }

@@ -70,8 +70,8 @@ fn map_lines<J: Job>(
     collector: &mut impl Collect<J>,
     counters: &mut Counters,
 ) -> Result<()> {
-    let total_bytes = input.range.end - input.range.start;
-    let mut source = Watched { source: input.source, control: task.control, read_bytes: 0, total_bytes };
+    task.control.expect(input.range.end - input.range.start);
+    let mut source = Watched { source: input.source, control: task.control, read_bytes: 0 };
     let mut reader: LineReader<Box<dyn Read>> = match input.codec {
         Some(codec) => LineReader::whole(Box::new(codec.decompress(&mut source)?)),
         None => LineReader::new(Box::new(&mut source), input.range),
@@ -96,14 +96,13 @@ struct Watched<'a> {
     source: &'a mut dyn Read,
     control: &'a Control,
     read_bytes: u64,
-    total_bytes: u64,
 }
 
 impl Read for Watched<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.read(buffer)?;
         self.read_bytes += count as u64;
-        self.control.report(self.read_bytes, self.total_bytes);
+        self.control.advance(count as u64);
         Ok(count)
     }
 }

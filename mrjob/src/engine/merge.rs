@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{
     Task,
-    key::Head,
+    key::{Head, prefetch},
     run::{self, FRAME_BYTES, Frames, Run, RunWriter},
 };
 
@@ -27,6 +27,8 @@ impl Cursor {
             return Ok(Head::END);
         }
         self.start = self.end;
+        // The processor follows only a few streams by itself.
+        prefetch(self.records.as_ptr().wrapping_add(self.start + 128));
         (self.key, self.end) = run::locate_record(&self.records, self.start).ok_or_else(run::damaged)?;
         Ok(Head::of(&self.records[self.key.start..], self.key.len()))
     }
@@ -62,14 +64,19 @@ pub(super) struct Merge {
 }
 
 impl Merge {
-    pub(super) fn new(runs: Vec<Run>) -> io::Result<Self> {
+    /// Begins at the first key that is not below `start`.
+    pub(super) fn new(runs: Vec<Run>, start: &[u8]) -> io::Result<Self> {
         let nobody = Player { head: Head::END, cursor: 0 };
-        let count = runs.len();
+        let (count, start_head) = (runs.len(), Head::of(start, start.len()));
         let mut merge = Self { cursors: Vec::new(), losers: vec![nobody; count], winner: nobody, passed_bytes: 0 };
         let mut winners = vec![nobody; 2 * count];
         for (index, run) in runs.into_iter().enumerate() {
             let mut cursor = Cursor { frames: run.into_frames(), records: Bytes::new(), start: 0, key: 0..0, end: 0 };
-            winners[count + index] = Player { head: cursor.advance(&mut merge.passed_bytes)?, cursor: index };
+            let mut head = cursor.advance(&mut merge.passed_bytes)?;
+            while head < start_head || head == start_head && cursor.key() < start {
+                head = cursor.advance(&mut merge.passed_bytes)?;
+            }
+            winners[count + index] = Player { head, cursor: index };
             merge.cursors.push(cursor);
         }
         for node in (1..count).rev() {
@@ -101,9 +108,9 @@ impl Merge {
         &cursor.records[cursor.start..cursor.end]
     }
 
-    /// The bytes of the frames that have been read to their end.
-    pub(super) fn passed_bytes(&self) -> u64 {
-        self.passed_bytes
+    /// The bytes of the frames that have been read to their end since this was last called.
+    pub(super) fn take_passed_bytes(&mut self) -> u64 {
+        std::mem::take(&mut self.passed_bytes)
     }
 
     /// Steps past the current record.
@@ -149,7 +156,7 @@ pub(super) fn narrow(task: &Task<'_>, mut runs: Vec<Run>) -> io::Result<(Vec<Run
         let mut merged = Vec::new();
         while runs.len() > 1 && runs.len() + merged.len() > width {
             let count = (runs.len() + merged.len() - width + 1).min(width).min(runs.len());
-            let mut merge = Merge::new(runs.split_off(runs.len() - count))?;
+            let mut merge = Merge::new(runs.split_off(runs.len() - count), &[])?;
             while merge.head() != Head::END {
                 task.control.check()?;
                 writer.push(merge.record())?;

@@ -1,8 +1,9 @@
-//! The engine that runs one task on the calling thread. It knows readers and writers, and nothing of the cluster.
+//! The engine that runs one task. It knows readers and writers, and nothing of the cluster.
 //!
 //! A map's records go through the combiner's hash table (`table`), then the sort buffer (`sort`), and leave as sorted
 //! runs (`run`), one for each partition and spill. Maps do not merge their spills: the reduce merges all runs at once
-//! (`merge`), which saves a pass over the data. Runs stay in memory while a budget lasts, then go to disk (`scratch`).
+//! (`merge`), which saves a pass over the data, and gives ranges of keys (`slices`) to its cores. Runs stay in memory
+//! while a budget lasts, then go to disk (`scratch`).
 
 mod key;
 mod map;
@@ -10,6 +11,7 @@ mod merge;
 mod reduce;
 mod run;
 mod scratch;
+mod slices;
 mod sort;
 mod table;
 #[cfg(test)]
@@ -19,7 +21,7 @@ mod text_output;
 use std::{
     io::{self, Read, Write},
     ops::Range,
-    sync::atomic::{AtomicBool, AtomicU32, Ordering},
+    sync::atomic::{AtomicBool, AtomicU64, Ordering},
 };
 
 use anyhow::{Result, ensure};
@@ -75,6 +77,8 @@ impl<J: Job> Program for J {
 pub struct Task<'a> {
     pub options: &'a TaskOptions,
     pub reduces: u32,
+    /// How many cores the task may keep busy. Each may take the whole sort memory.
+    pub cores: usize,
     pub scratch: &'a Scratch,
     pub control: &'a Control,
 }
@@ -113,7 +117,8 @@ impl TaskOptions {
 #[derive(Debug, Default)]
 pub struct Control {
     cancelled: AtomicBool,
-    progress_bits: AtomicU32,
+    done_bytes: AtomicU64,
+    total_bytes: AtomicU64,
 }
 
 impl Control {
@@ -124,11 +129,16 @@ impl Control {
 
     /// From 0 to 1.
     pub fn progress(&self) -> f32 {
-        f32::from_bits(self.progress_bits.load(Ordering::Relaxed))
+        let [done, total] = [&self.done_bytes, &self.total_bytes].map(|bytes| bytes.load(Ordering::Relaxed));
+        (done as f32 / total.max(1) as f32).min(1.0)
     }
 
-    fn report(&self, done: u64, total: u64) {
-        self.progress_bits.store((done as f32 / total.max(1) as f32).min(1.0).to_bits(), Ordering::Relaxed);
+    fn expect(&self, bytes: u64) {
+        self.total_bytes.store(bytes, Ordering::Relaxed);
+    }
+
+    fn advance(&self, bytes: u64) {
+        self.done_bytes.fetch_add(bytes, Ordering::Relaxed);
     }
 
     fn check(&self) -> io::Result<()> {

@@ -24,6 +24,8 @@ use crate::Value;
 pub(super) const FRAME_BYTES: usize = 128 << 10;
 /// A record must fit in memory several times over, and beside a full sort buffer within 32-bit offsets.
 pub(super) const RECORD_BYTES_MAX: usize = 1 << 30;
+/// Keeps the index of a run small beside the run itself.
+const FIRST_KEY_BYTES_MAX: usize = 256;
 const HEADER_BYTES: usize = 8;
 /// The CRC of nothing is zero.
 const EMPTY_FRAME: &[u8] = &[0; HEADER_BYTES];
@@ -31,12 +33,38 @@ const EMPTY_FRAME: &[u8] = &[0; HEADER_BYTES];
 /// Sorted records. A run is never empty, and clones share its storage.
 #[derive(Debug, Clone)]
 pub struct Run {
-    frames: Vec<Piece>,
+    frames: Vec<Frame>,
+}
+
+#[derive(Debug, Clone)]
+struct Frame {
+    piece: Piece,
+    /// Cut short if it is long. It still compares rightly with any other that was cut the same way.
+    first_key: Box<[u8]>,
+}
+
+impl Frame {
+    fn store(bytes: &[u8], scratch: &Scratch) -> io::Result<Self> {
+        let (key, _) = locate_record(bytes, HEADER_BYTES).ok_or_else(damaged)?;
+        let first_key = bytes[key.start..][..key.len().min(FIRST_KEY_BYTES_MAX)].into();
+        Ok(Self { piece: scratch.store(bytes)?, first_key })
+    }
 }
 
 impl Run {
     pub fn stored_bytes(&self) -> u64 {
-        self.frames.iter().map(|frame| frame.len() as u64).sum()
+        self.frames.iter().map(|frame| frame.piece.len() as u64).sum()
+    }
+
+    pub(super) fn first_keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.frames.iter().map(|frame| &*frame.first_key)
+    }
+
+    /// The frames that may hold keys from `start` and below `end`, both of which are some frame's first key.
+    pub(super) fn covering(&self, start: &[u8], end: Option<&[u8]>) -> Option<Self> {
+        let count_below = |bound: &[u8]| self.frames.partition_point(|frame| *frame.first_key < *bound);
+        let frames = &self.frames[count_below(start).saturating_sub(1)..end.map_or(self.frames.len(), count_below)];
+        (!frames.is_empty()).then(|| Self { frames: frames.to_vec() })
     }
 
     pub(super) fn into_frames(self) -> Frames {
@@ -45,13 +73,13 @@ impl Run {
 }
 
 /// The records of each frame of a run. A frame's storage is let go as it is passed.
-pub(super) struct Frames(std::vec::IntoIter<Piece>);
+pub(super) struct Frames(std::vec::IntoIter<Frame>);
 
 impl Iterator for Frames {
     type Item = io::Result<Bytes>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(self.0.next()?.load().and_then(|frame| verify(&frame).map(|()| frame.slice(HEADER_BYTES..))))
+        Some(self.0.next()?.piece.load().and_then(|frame| verify(&frame).map(|()| frame.slice(HEADER_BYTES..))))
     }
 }
 
@@ -92,7 +120,7 @@ pub(super) struct RunWriter<'a> {
     scratch: &'a Scratch,
     /// Room for a header, then records.
     frame: Vec<u8>,
-    frames: Vec<Piece>,
+    frames: Vec<Frame>,
 }
 
 impl<'a> RunWriter<'a> {
@@ -117,7 +145,7 @@ impl<'a> RunWriter<'a> {
     fn end_frame(&mut self) -> io::Result<()> {
         let (room, records) = self.frame.split_at_mut(HEADER_BYTES);
         room.copy_from_slice(&header(records));
-        self.frames.push(self.scratch.store(&self.frame)?);
+        self.frames.push(Frame::store(&self.frame, self.scratch)?);
         self.frame.truncate(HEADER_BYTES);
         Ok(())
     }
@@ -126,7 +154,9 @@ impl<'a> RunWriter<'a> {
 /// The stream of `runs`, a frame at a time. Taking the next one may read a disk.
 pub fn write_runs(runs: Vec<Run>) -> impl Iterator<Item = io::Result<Bytes>> + Send {
     let end = || Ok(Bytes::from_static(EMPTY_FRAME));
-    runs.into_iter().flat_map(move |run| run.frames.into_iter().map(|frame| frame.load()).chain([end()])).chain([end()])
+    runs.into_iter()
+        .flat_map(move |run| run.frames.into_iter().map(|frame| frame.piece.load()).chain([end()]))
+        .chain([end()])
 }
 
 /// Reads a stream into `scratch`. The outer error is the stream's fault, and the inner one this node's.
@@ -145,8 +175,8 @@ pub fn read_runs(mut stream: impl Read, scratch: &Scratch) -> io::Result<io::Res
         match length {
             0 if frames.is_empty() => return Ok(Ok(runs)),
             0 => runs.push(Run { frames: std::mem::take(&mut frames) }),
-            _ => match scratch.store(&frame) {
-                Ok(piece) => frames.push(piece),
+            _ => match Frame::store(&frame, scratch) {
+                Ok(stored) => frames.push(stored),
                 Err(error) => return Ok(Err(error)),
             },
         }

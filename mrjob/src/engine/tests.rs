@@ -15,6 +15,7 @@ struct Bench {
     scratch: Scratch,
     control: Control,
     reduces: u32,
+    cores: usize,
 }
 
 impl Bench {
@@ -25,11 +26,18 @@ impl Bench {
             scratch,
             control: Control::default(),
             reduces,
+            cores: 1,
         }
     }
 
     fn task(&self) -> Task<'_> {
-        Task { options: &self.options, reduces: self.reduces, scratch: &self.scratch, control: &self.control }
+        Task {
+            options: &self.options,
+            reduces: self.reduces,
+            cores: self.cores,
+            scratch: &self.scratch,
+            control: &self.control,
+        }
     }
 
     fn map(&self, program: &dyn Program, mut text: &[u8]) -> Result<(MapOutput, Counters)> {
@@ -114,6 +122,29 @@ fn word_counts_match_the_model_whatever_the_memory() {
             lines.map(|(word, count)| format!("{word}\t{}\n", count.parse::<u32>().unwrap().min(3))).collect::<String>()
         });
         assert!(capped.map(String::into_bytes).eq(bench.run(&CountToThree, &texts)), "seed {seed}");
+    }
+}
+
+#[test]
+fn several_cores_write_what_one_would() {
+    for (seed, common_start_bytes) in [(1, 0), (2, 14), (3, 250), (4, 300)] {
+        let mut random = fastrand::Rng::with_seed(seed);
+        // Large words make many frames out of few records. They recur, so that groups span frames.
+        let (start, end) = ("s".repeat(common_start_bytes), "e".repeat(5_000));
+        let mut text = |count| (0..count).map(|_| format!("{start}{}{end}\n", random.u32(..1_000))).collect::<String>();
+        let texts = [text(1_500), text(5), text(700)].map(String::into_bytes);
+        let one = Bench::new(100 << 20, 4 << 20, 1);
+        let runs = texts.iter().flat_map(|text| one.map(&CountToThree, text).unwrap().0.runs).map(|(_, run)| run);
+        let runs: Vec<_> = runs.collect();
+        assert_eq!(slices::cut(runs.clone()).len() > 3, common_start_bytes < 256, "seed {seed}");
+        let reduce = |bench: &Bench| {
+            let mut part = Vec::new();
+            (Program::reduce(&CountToThree, &bench.task(), runs.clone(), &mut part).unwrap(), part)
+        };
+        let several = Bench { cores: 3, ..Bench::new(4 * TINY_SORT_BYTES, 0, 1) };
+        assert!(reduce(&several) == reduce(&one), "seed {seed}");
+        let mut full_disk = &mut [0; 10][..];
+        assert!(Program::reduce(&CountToThree, &several.task(), runs, &mut full_disk).is_err());
     }
 }
 

@@ -8,7 +8,7 @@ use super::Task;
 use crate::{Counters, Value, counters::BuiltIn};
 
 /// About one packet of the write pipeline.
-const BUFFER_BYTES: usize = 256 << 10;
+pub(super) const BUFFER_BYTES: usize = 256 << 10;
 
 /// Where a reduce puts its records.
 pub struct Output<'a> {
