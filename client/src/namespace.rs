@@ -105,7 +105,8 @@ impl Client {
 
     async fn make_directory(&self, path: &DfsPath, mode: u16, create_parent: bool) -> Result<()> {
         let permission = hdfs::Permission { mode: mode.into() };
-        self.call(path, &hdfs::MkdirsRequest { path: path.to_string(), permission, create_parent }).await?;
+        self.call(path, &hdfs::MkdirsRequest { path: path.to_string(), permission, create_parent, unmasked: None })
+            .await?;
         Ok(())
     }
 

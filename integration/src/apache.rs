@@ -177,7 +177,7 @@ impl ApacheCluster {
     fn hdfs_is_ready(&self, datanodes: usize) -> bool {
         let namenode = self.rpc(&superuser());
         let live = GetDatanodeReportRequest { filter: Filter::Live.into() };
-        let tmp = MkdirsRequest { path: "/tmp".into(), permission: Permission { mode: 0o1777 }, create_parent: false };
+        let tmp = MkdirsRequest { path: "/tmp".into(), permission: Permission { mode: 0o1777 }, ..Default::default() };
         block_on(namenode.call(&live)).is_ok_and(|report| {
             report.datanodes.iter().filter(|datanode| datanode.remaining() > 0).count() == datanodes
                 && block_on(namenode.call(&tmp)).is_ok()

@@ -4,16 +4,20 @@
 
 use std::{
     pin::pin,
-    sync::{Arc, atomic::AtomicU64},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
     time::{Duration, Instant, SystemTime},
 };
 
-use howdah_wire::Exception;
+use howdah_wire::{Exception, Kind};
 use parking_lot::RwLock;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    chores::leases::Leases,
     cluster::Cluster,
     commit::Queue,
     options::Options,
@@ -32,6 +36,9 @@ pub(crate) struct Core {
     pub(crate) queue: Queue,
     pub(crate) options: Options,
     pub(crate) users: Users,
+    pub(crate) leases: Leases,
+    /// While this is set, clients can change nothing.
+    pub(crate) safe_mode: AtomicBool,
     pub(crate) started: Instant,
     /// How many blocks were placed.
     pub(crate) placements: AtomicU64,
@@ -39,6 +46,8 @@ pub(crate) struct Core {
     pub(crate) reported: Notify,
     /// Signalled when there may be deletions for DataNodes.
     pub(crate) deletions_ordered: Notify,
+    /// Signalled when there may be blocks with too many or too few replicas.
+    pub(crate) blocks_queued: Notify,
     pub(crate) stop: CancellationToken,
 }
 
@@ -58,16 +67,32 @@ impl Core {
             placements: AtomicU64::new(0),
             reported: Notify::new(),
             deletions_ordered: Notify::new(),
+            blocks_queued: Notify::new(),
+            leases: Leases::default(),
+            safe_mode: AtomicBool::new(false),
             stop: CancellationToken::new(),
         }
     }
 
     /// Submits a command of the NameNode's own at once. The future gives its outcome, and may be dropped.
     pub(crate) fn run(&self, operation: Operation) -> impl Future<Output = Result<Outcome, Exception>> + use<> {
+        self.run_command(Command { time_ms: now_ms(), user: self.users.system(), call: None, operation })
+    }
+
+    pub(crate) fn run_command(&self, command: Command) -> impl Future<Output = Result<Outcome, Exception>> + use<> {
         let (sender, outcome) = oneshot::channel();
-        let command = Command { time_ms: now_ms(), user: self.users.system(), call: None, operation };
         self.queue.submit(command, Box::new(|outcome, _, _| drop(sender.send(outcome))));
-        async { outcome.await.unwrap_or_else(|_| Err(howdah_wire::Kind::Io.because("The NameNode is stopping"))) }
+        async { outcome.await.unwrap_or_else(|_| Err(Kind::Io.because("The NameNode is stopping"))) }
+    }
+
+    pub(crate) fn is_in_safe_mode(&self) -> bool {
+        self.safe_mode.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn require_writable(&self) -> Result<(), Exception> {
+        let refusal =
+            "Name node is in safe mode. It was turned on manually; `hdfs dfsadmin -safemode leave` turns it off";
+        if self.is_in_safe_mode() { Err(Kind::SafeMode.because(refusal)) } else { Ok(()) }
     }
 
     /// Whether some DataNode's report is due any moment, so that an answer without it would mislead.
@@ -78,7 +103,19 @@ impl Core {
     }
 
     /// Holds a reply rather than tell the client to try again. Runs `attempt` now, and after each report until it
-    /// gives something for `then`. It is told how long it has waited, and must give in by [`HOLD_TIME_MAX`].
+    /// gives something. It is told how long it has waited, and must give in by [`HOLD_TIME_MAX`].
+    pub(crate) async fn until<T>(&self, attempt: impl Fn(&Self, Duration) -> Option<T>) -> T {
+        let began = Instant::now();
+        loop {
+            let reported = pin!(self.reported.notified());
+            if let Some(value) = attempt(self, began.elapsed()) {
+                return value;
+            }
+            let _ = tokio::time::timeout(HOLD_CHECK_INTERVAL, reported).await;
+        }
+    }
+
+    /// [`Self::until`] for busy calls: it takes a task only if the first attempt gives nothing.
     pub(crate) fn hold<T>(
         self: &Arc<Self>,
         attempt: impl Fn(&Self, Duration) -> Option<T> + Send + 'static,
@@ -87,15 +124,9 @@ impl Core {
         if let Some(value) = attempt(self, Duration::ZERO) {
             return then(self, value);
         }
-        let (core, began) = (Arc::clone(self), Instant::now());
-        tokio::spawn(self.stop.clone().run_until_cancelled_owned(async move {
-            loop {
-                let reported = pin!(core.reported.notified());
-                if let Some(value) = attempt(&core, began.elapsed()) {
-                    return then(&core, value);
-                }
-                let _ = tokio::time::timeout(HOLD_CHECK_INTERVAL, reported).await;
-            }
-        }));
+        let core = Arc::clone(self);
+        tokio::spawn(
+            self.stop.clone().run_until_cancelled_owned(async move { then(&core, core.until(attempt).await) }),
+        );
     }
 }

@@ -94,6 +94,12 @@ impl BlockVersion {
     }
 }
 
+impl From<BlockVersion> for howdah_wire::proto::node::Replica {
+    fn from(version: BlockVersion) -> Self {
+        Self { block_id: version.id.get(), generation_stamp: version.stamp.get(), length: version.length.get() }
+    }
+}
+
 impl fmt::Display for BlockVersion {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "blk_{:?}_{:?}", self.id, self.stamp)

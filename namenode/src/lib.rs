@@ -2,9 +2,10 @@
 //!
 //! `state` is the durable state machine, and `cluster` the soft state; both only decide. `service` turns calls into
 //! reads of the two, or into commands. `commit` journals a command, applies it and lets it be answered, and `store`
-//! keeps the journal and the checkpoints on disk.
+//! keeps the journal and the checkpoints on disk. `chores` is what happens unasked.
 
 mod checkpointer;
+mod chores;
 mod cluster;
 mod commit;
 mod core;
@@ -79,6 +80,7 @@ impl NameNode {
             core.run(Operation::Format { cluster_id, supergroup: Arc::clone(&core.options.supergroup) }).await?;
         }
         core.run(Operation::BeginEpoch { epoch: random_u64() }).await?;
+        chores::start(&core);
         Ok(namenode)
     }
 

@@ -22,6 +22,10 @@ pub(crate) struct Options {
     pub(crate) access_time_precision: Duration,
     /// A day, where Hadoop has no trash at all.
     pub(crate) trash_interval: Duration,
+    pub(crate) trash_checkpoint_interval: Duration,
+    /// Hadoop has no setting for this one.
+    pub(crate) lease_soft_limit: Duration,
+    pub(crate) lease_hard_limit: Duration,
     pub(crate) heartbeat_interval: Duration,
     pub(crate) patience: Patience,
     pub(crate) checkpoint_commands: u64,
@@ -37,6 +41,7 @@ impl Options {
         };
         let heartbeat_interval = positive("dfs.heartbeat.interval", second, 3 * second)?;
         let recheck_interval = positive("dfs.namenode.heartbeat.recheck-interval", millisecond, 5 * minute)?;
+        let trash_interval = settings.duration("fs.trash.interval", minute, 24 * 60 * minute)?;
         Ok(Self {
             replication: settings.number("dfs.replication", 3)?,
             replication_max: settings.number("dfs.replication.max", 512)?,
@@ -47,7 +52,17 @@ impl Options {
             checks_permissions: settings.boolean("dfs.permissions.enabled", true)?,
             supergroup: settings.trimmed("dfs.permissions.superusergroup").as_deref().unwrap_or("supergroup").into(),
             access_time_precision: settings.duration("dfs.namenode.accesstime.precision", millisecond, 60 * minute)?,
-            trash_interval: settings.duration("fs.trash.interval", minute, 24 * 60 * minute)?,
+            trash_interval,
+            trash_checkpoint_interval: match settings.duration(
+                "fs.trash.checkpoint.interval",
+                minute,
+                trash_interval,
+            )? {
+                Duration::ZERO => trash_interval,
+                interval => interval.min(trash_interval),
+            },
+            lease_soft_limit: positive("howdah.namenode.lease-soft-limit-sec", second, minute)?,
+            lease_hard_limit: positive("dfs.namenode.lease-hard-limit-sec", second, 20 * minute)?,
             heartbeat_interval,
             patience: Patience {
                 stale: positive("dfs.namenode.stale.datanode.interval", millisecond, 30 * second)?,

@@ -50,7 +50,7 @@ impl OpenFile {
             create_parent: !options.require_parent,
             replication,
             block_size: block_size_bytes,
-            erasure_coding_policy: None,
+            ..Default::default()
         };
         let id = client.call(path, &request).await?.status.unwrap_or_default().file_id();
         let favored_nodes = options.favored_nodes;

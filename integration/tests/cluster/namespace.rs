@@ -240,7 +240,10 @@ impl NameNode {
         let nothing = |Empty {}| String::new();
         match call.clone() {
             Call::Mkdirs { path, mode, parents } => self
-                .call(user, MkdirsRequest { path, permission: Permission { mode }, create_parent: parents })
+                .call(
+                    user,
+                    MkdirsRequest { path, permission: Permission { mode }, create_parent: parents, unmasked: None },
+                )
                 .await
                 .map(verdict),
             Call::Create { path, mode, parents, overwrite, replication, close } => {

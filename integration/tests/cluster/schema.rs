@@ -30,6 +30,9 @@ const HADOOP_CLASSES: [&str; 8] = [
 
 /// Howdah's services, and Hadoop's under `hadoop`.
 const SERVICES: &[(&str, &str)] = &[
+    ("hdfs.AbsentFeatureCalls", "hdfs.ClientNamenodeProtocol"),
+    ("hdfs.AdminCalls", "hdfs.ClientNamenodeProtocol"),
+    ("hdfs.AttributeCalls", "hdfs.ClientNamenodeProtocol"),
     ("hdfs.ClientProtocol", "hdfs.ClientNamenodeProtocol"),
     ("mapreduce.JobProtocol", "mapreduce.MRClientProtocolService"),
     ("transfer.ClientDatanodeProtocol", "hdfs.ClientDatanodeProtocolService"),

@@ -5,20 +5,27 @@
 
 mod nodes;
 mod placement;
+mod recovery;
 mod replicas;
+mod replication;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeMap, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
 use howdah_wire::proto::node;
 pub(crate) use nodes::{Health, Node, Patience};
 pub(crate) use placement::Wish;
+pub(crate) use recovery::{Verdict, decide};
 pub(crate) use replicas::Condition;
+pub(crate) use replication::Step;
 
 use self::replicas::{Claim, Replicas};
 use crate::{
-    ids::{BlockId, BlockVersion, NodeId},
+    ids::{BlockId, BlockVersion, GenerationStamp, NodeId},
     state::{Event, State},
 };
 
@@ -26,6 +33,8 @@ pub(crate) struct Cluster {
     /// Every node that has registered since the start, unless it was displaced or expelled.
     nodes: BTreeMap<NodeId, Option<Node>>,
     pub(crate) replicas: Replicas,
+    /// Blocks that may have too many or too few replicas.
+    pub(crate) misreplicated: BTreeSet<BlockId>,
     pub(crate) patience: Patience,
 }
 
@@ -37,12 +46,13 @@ pub(crate) struct FromTheFuture(pub(crate) BlockVersion);
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Census {
     pub(crate) missing: u64,
+    pub(crate) missing_with_one_replica: u64,
     pub(crate) under_replicated: u64,
 }
 
 impl Cluster {
     pub(crate) fn new(patience: Patience) -> Self {
-        Self { nodes: BTreeMap::new(), replicas: Replicas::default(), patience }
+        Self { nodes: BTreeMap::new(), replicas: Replicas::default(), misreplicated: BTreeSet::new(), patience }
     }
 
     pub(crate) fn node(&self, id: NodeId) -> Option<&Node> {
@@ -83,6 +93,10 @@ impl Cluster {
     pub(crate) fn handle_event(&mut self, event: Event) {
         match event {
             Event::Finished(version) => self.replicas.settle(version),
+            Event::Reopened(version) => self.replicas.unsettle(version),
+            Event::Misreplicated(block) => {
+                self.misreplicated.insert(block);
+            }
             Event::Freed { block, pipeline } => {
                 let mut nodes = self.replicas.remove_block(block);
                 nodes.extend(pipeline);
@@ -115,6 +129,8 @@ impl Cluster {
             self.order_deletion(node, block, version.stamp.get());
         } else if self.replicas.claims(block).contains(&Claim { condition: Condition::Damaged, ..claim }) {
             // It is still the replica that a reader complained of.
+        } else if self.known_stamp(state, node, block).is_some_and(|known| version.stamp < known) {
+            // The report was overtaken by a recovery or a copy.
         } else if condition == Condition::Finalized
             && version == state.files.version(block)
             && state.pipeline_of(block).is_none()
@@ -124,6 +140,21 @@ impl Cluster {
             self.replicas.add_claim(claim);
         }
         Ok(())
+    }
+
+    fn known_stamp(&self, state: &State, node: NodeId, block: BlockId) -> Option<GenerationStamp> {
+        let claimed =
+            self.replicas.claims(block).iter().find(|claim| claim.node == node).map(|claim| claim.version.stamp);
+        claimed.or_else(|| {
+            self.replicas.holders(block).any(|holder| holder == node).then(|| state.files.version(block).stamp)
+        })
+    }
+
+    /// The living nodes with a good replica, those that were heard from lately first.
+    pub(crate) fn best_holders(&self, block: BlockId, now: Instant) -> Vec<NodeId> {
+        let mut nodes: Vec<_> = self.replicas.holders(block).filter(|&node| self.is_alive(node, now)).collect();
+        nodes.sort_by_key(|&id| self.node(id).map(|node| node.health(now, self.patience)));
+        nodes
     }
 
     pub(crate) fn handle_loss(&mut self, node: NodeId, block: BlockId) {
@@ -163,14 +194,10 @@ impl Cluster {
 
     /// Adds one page of blocks to a census.
     pub(crate) fn count_page(&self, state: &State, page: u64, now: Instant, census: &mut Census) {
-        for id in state.files.blocks.keys_of_page(page).filter(|&id| state.pipeline_of(id).is_none()) {
-            let file = state.files.blocks.get(id).expect("the key was just listed").file;
-            let wanted = usize::from(state.tree.profile(file).replication).min(state.node_uuids().len());
-            match self.replicas.holders(id).filter(|&node| self.is_alive(node, now)).count() {
-                0 => census.missing += 1,
-                count if count < wanted => census.under_replicated += 1,
-                _ => {}
-            }
+        for (_, count, wanted) in self.replica_counts(state, page, now) {
+            census.missing += u64::from(count == 0);
+            census.missing_with_one_replica += u64::from(count == 0 && wanted == 1);
+            census.under_replicated += u64::from(0 < count && count < wanted);
         }
     }
 

@@ -77,6 +77,13 @@ impl Replicas {
         }
     }
 
+    /// Turns the good replicas of a block that is being changed back into claims.
+    pub(super) fn unsettle(&mut self, version: BlockVersion) {
+        for node in self.holders(version.id).collect::<Vec<_>>() {
+            self.add_claim(Claim { node, version, condition: Condition::Finalized });
+        }
+    }
+
     /// Forgets what one node has of a block.
     pub(super) fn remove(&mut self, block: BlockId, node: NodeId) {
         self.remove_holder(block, node);

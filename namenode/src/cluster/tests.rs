@@ -165,3 +165,21 @@ fn placement_follows_wishes_and_avoids_the_full_and_the_stale() {
     world.cluster.node_mut(NodeId(2)).unwrap().last_contact = world.now;
     assert_eq!(world.place(0, |_| {})[0], 2);
 }
+
+#[test]
+fn replicas_are_copied_up_to_the_files_wish_and_dropped_only_while_enough_are_live() {
+    let mut world = World::new(&[1, 2, 3]);
+    let block = world.closed_block();
+    let step = |world: &mut World| world.cluster.next_step(&world.story.state, block.id, 0, world.now);
+    assert_eq!(step(&mut world), Some(Step::Copy { block, from: A, to: B }));
+    world.report(B, block);
+    assert_eq!(step(&mut world), None);
+
+    world.run(Operation::SetReplication { path: crate::state::tests::path("/file"), replication: 1 });
+    assert!(world.cluster.misreplicated.contains(&block.id));
+    world.now += PATIENCE.stale;
+    world.cluster.node_mut(A).unwrap().last_contact = world.now;
+    assert_eq!(step(&mut world), None, "the other replica may be gone");
+    world.cluster.node_mut(B).unwrap().last_contact = world.now;
+    assert_eq!((step(&mut world), step(&mut world)), (Some(Step::Drop { block, from: A }), None));
+}

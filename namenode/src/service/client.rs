@@ -11,10 +11,12 @@ use howdah_wire::{
     rpc::{Call, Caller, Method, Reply, Service},
 };
 
-use super::{empty, namespace, read, status::Status, submit, verdict, write};
+use super::{
+    Translated, absent, admin, attributes, empty, namespace, read, reopen, status::Status, submit, verdict, write,
+};
 use crate::{
     core::Core,
-    state::{Operation, Outcome, State},
+    state::{Outcome, State},
 };
 
 pub(super) struct ClientService {
@@ -34,8 +36,7 @@ impl Service for ClientService {
             GetContentSummaryRequest::NAME => self.read(call, read::content_summary),
             IsFileClosedRequest::NAME => self.read(call, read::is_file_closed),
             CheckAccessRequest::NAME => self.read(call, read::check_access),
-            GetEncryptionZoneRequest::NAME => self.read(call, read::encryption_zone),
-            GetErasureCodingPolicyRequest::NAME => self.read(call, read::erasure_coding_policy),
+            GetPreferredBlockSizeRequest::NAME => self.read(call, read::preferred_block_size),
             GetServerDefaultsRequest::NAME => self.read(call, read::server_defaults),
 
             MkdirsRequest::NAME => self.change(call, namespace::mkdirs, verdict),
@@ -45,26 +46,58 @@ impl Service for ClientService {
             SetPermissionRequest::NAME => self.change(call, namespace::set_permission, empty),
             SetOwnerRequest::NAME => self.change(call, namespace::set_owner, empty),
             SetTimesRequest::NAME => self.change(call, namespace::set_times, empty),
+            SetReplicationRequest::NAME => self.change(call, namespace::set_replication, verdict),
+            ConcatRequest::NAME => self.change(call, namespace::concat, empty),
             PublishRequest::NAME => self.change(call, namespace::publish, empty),
 
             CreateRequest::NAME => self.defer(call, write::create),
             AddBlockRequest::NAME => self.defer(call, write::add_block),
             AbandonBlockRequest::NAME => self.change(call, write::abandon_block, empty),
+            GetAdditionalDatanodeRequest::NAME => self.read(call, write::additional_datanode),
             FsyncRequest::NAME => self.change(call, write::fsync, empty),
             UpdateBlockForPipelineRequest::NAME => self.defer(call, write::update_block_for_pipeline),
             UpdatePipelineRequest::NAME => self.change(call, write::update_pipeline, empty),
             CompleteRequest::NAME => self.defer(call, write::complete),
             RenewLeaseRequest::NAME => self.read(call, write::renew_lease),
             ReportBadBlocksRequest::NAME => self.read(call, read::report_bad_blocks),
+            AppendRequest::NAME => self.defer(call, reopen::append),
+            TruncateRequest::NAME => self.defer(call, reopen::truncate),
+            RecoverLeaseRequest::NAME => self.spawn(call, reopen::recover_lease),
+
+            GetAclStatusRequest::NAME => self.read(call, attributes::acl_status),
+            SetAclRequest::NAME => self.change(call, attributes::set_acl, empty),
+            ModifyAclEntriesRequest::NAME => self.change(call, attributes::modify_acl_entries, empty),
+            RemoveAclEntriesRequest::NAME => self.change(call, attributes::remove_acl_entries, empty),
+            RemoveDefaultAclRequest::NAME => self.change(call, attributes::remove_default_acl, empty),
+            RemoveAclRequest::NAME => self.change(call, attributes::remove_acl, empty),
+            GetXattrsRequest::NAME => self.read(call, attributes::xattrs),
+            ListXattrsRequest::NAME => self.read(call, attributes::list_xattrs),
+            SetXattrRequest::NAME => self.change(call, attributes::set_xattr, empty),
+            RemoveXattrRequest::NAME => self.change(call, attributes::remove_xattr, empty),
+            GetQuotaUsageRequest::NAME => self.read(call, attributes::quota_usage),
+            SetQuotaRequest::NAME => self.change(call, attributes::set_quota, empty),
+            GetStoragePoliciesRequest::NAME => self.read(call, attributes::storage_policies),
+            GetStoragePolicyRequest::NAME => self.read(call, attributes::storage_policy),
+            SetStoragePolicyRequest::NAME => self.change(call, attributes::set_storage_policy, empty),
+            UnsetStoragePolicyRequest::NAME => self.change(call, attributes::unset_storage_policy, empty),
+
+            SetSafeModeRequest::NAME => self.spawn(call, admin::set_safe_mode),
+            ListCorruptFileBlocksRequest::NAME => self.spawn(call, admin::corrupt_file_blocks),
+            ListOpenFilesRequest::NAME => self.read(call, admin::open_files),
+            GetServiceStateRequest::NAME => self.read(call, admin::service_state),
+            MsyncRequest::NAME => self.read(call, admin::msync),
 
             GetDatanodeReportRequest::NAME => {
                 call.answer(|request, caller| Ok(self.status.datanode_report(request, caller)))
             }
             GetFsStatsRequest::NAME => call.spawn(|_: GetFsStatsRequest, _| status().fs_stats()),
+            GetReplicatedBlockStatsRequest::NAME => {
+                call.spawn(|_: GetReplicatedBlockStatsRequest, _| status().block_stats())
+            }
             ClusterStatusRequest::NAME => {
                 call.spawn(|request: ClusterStatusRequest, caller| status().cluster_status(request, caller))
             }
-            _ => call.unknown(),
+            _ => absent::handle(&self.core, call),
         }
     }
 }
@@ -78,10 +111,17 @@ impl ClientService {
         call.defer(|request, reply| handle(&self.core, request, reply));
     }
 
+    fn spawn<M: Method, F>(&self, call: Call<'_>, handle: fn(Arc<Core>, M, Arc<Caller>) -> F)
+    where
+        F: Future<Output = Result<M::Response, Exception>> + Send + 'static,
+    {
+        call.spawn(|request, caller| handle(Arc::clone(&self.core), request, caller));
+    }
+
     fn change<M: Method>(
         &self,
         call: Call<'_>,
-        translate: fn(&Core, M) -> Result<Operation, Exception>,
+        translate: fn(&Core, M) -> Translated,
         respond: fn(Outcome, &State, &Core) -> Result<M::Response, Exception>,
     ) {
         call.defer(|request, reply| submit(&self.core, reply, translate(&self.core, request), respond));

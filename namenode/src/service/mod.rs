@@ -1,10 +1,14 @@
 //! The NameNode's protocols. A read is answered from memory on its connection's task. A change becomes a command, and
 //! is answered by the thread that applies it.
 
+mod absent;
+mod admin;
+mod attributes;
 mod client;
 mod namespace;
 mod node;
 mod read;
+mod reopen;
 mod status;
 mod view;
 mod write;
@@ -15,7 +19,7 @@ use howdah_gate::Audience;
 use howdah_wire::{
     Exception,
     proto::{hdfs, howdah, node as node_proto},
-    rpc::{Method, Reply, Router},
+    rpc::{CallId, Caller, Method, Reply, Router},
 };
 use prost::Message;
 
@@ -24,6 +28,9 @@ use crate::{
     ids::BlockVersion,
     state::{Command, Operation, Outcome, State},
 };
+
+/// A request as an operation, or why it is malformed.
+type Translated = Result<Operation, Exception>;
 
 pub(crate) fn mount(core: &Arc<Core>, router: &mut Router) {
     let nodes = Arc::new(node::NodeService::new(Arc::clone(core)));
@@ -38,19 +45,32 @@ pub(crate) fn mount(core: &Arc<Core>, router: &mut Router) {
 fn submit<R: Message + 'static>(
     core: &Core,
     reply: Reply<R>,
-    operation: Result<Operation, Exception>,
+    operation: Translated,
     respond: impl FnOnce(Outcome, &State, &Core) -> Result<R, Exception> + Send + 'static,
 ) {
-    let operation = match operation {
-        Ok(operation) => operation,
-        Err(exception) => return reply.send(Err(exception)),
-    };
-    let call = reply.call_id().filter(|_| operation.is_at_most_once());
-    let command = Command { time_ms: now_ms(), user: core.users.identify(reply.caller()), call, operation };
-    core.queue.submit(
-        command,
-        Box::new(|outcome, state, core| reply.send(outcome.and_then(|outcome| respond(outcome, state, core)))),
-    );
+    match operation.and_then(|operation| command(core, reply.caller(), reply.call_id(), operation)) {
+        Err(exception) => reply.send(Err(exception)),
+        Ok(command) => core.queue.submit(
+            command,
+            Box::new(|outcome, state, core| reply.send(outcome.and_then(|outcome| respond(outcome, state, core)))),
+        ),
+    }
+}
+
+/// Like [`submit`], for calls that take several steps.
+async fn execute(
+    core: &Core,
+    caller: &Caller,
+    call: Option<CallId>,
+    operation: Operation,
+) -> Result<Outcome, Exception> {
+    core.run_command(command(core, caller, call, operation)?).await
+}
+
+fn command(core: &Core, caller: &Caller, call: Option<CallId>, operation: Operation) -> Result<Command, Exception> {
+    core.require_writable()?;
+    let call = call.filter(|_| operation.is_at_most_once());
+    Ok(Command { time_ms: now_ms(), user: core.users.identify(caller), call, operation })
 }
 
 fn empty(_: Outcome, _: &State, _: &Core) -> Result<hdfs::Empty, Exception> {

@@ -7,19 +7,22 @@ use howdah_wire::{
     proto::{hdfs::*, howdah::PublishRequest},
 };
 
+use super::Translated;
 use crate::{
     core::Core,
-    state::{Layout, Operation},
+    state::{Layout, Modes, Operation},
 };
 
 /// Owners, groups and lease holders stay in memory, so their size is bounded.
 const IDENTIFIER_BYTES_MAX: usize = 1_024;
 
-type Translated = Result<Operation, Exception>;
-
 pub(super) fn mkdirs(_: &Core, request: MkdirsRequest) -> Translated {
-    let MkdirsRequest { path, permission, create_parent } = request;
-    Ok(Operation::Mkdirs { path: DfsPath::new(path)?, mode: mode_of(permission), create_parents: create_parent })
+    let MkdirsRequest { path, permission, create_parent, unmasked } = request;
+    Ok(Operation::Mkdirs {
+        path: DfsPath::new(path)?,
+        modes: modes_of(permission, unmasked),
+        create_parents: create_parent,
+    })
 }
 
 pub(super) fn rename(_: &Core, request: RenameRequest) -> Translated {
@@ -52,6 +55,25 @@ pub(super) fn set_times(_: &Core, request: SetTimesRequest) -> Translated {
     Ok(Operation::SetTimes { path: DfsPath::new(request.path)?, modified_ms, accessed_ms })
 }
 
+pub(super) fn set_replication(core: &Core, request: SetReplicationRequest) -> Translated {
+    let replication = replication(core, request.replication, &request.path)?;
+    Ok(Operation::SetReplication { path: DfsPath::new(request.path)?, replication })
+}
+
+pub(super) fn concat(core: &Core, request: ConcatRequest) -> Translated {
+    let blocks_max = core.options.blocks_per_file_max;
+    if !(1..=blocks_max).contains(&request.sources.len()) {
+        let fault = if request.sources.is_empty() {
+            "No sources given".to_owned()
+        } else {
+            format!("At most {blocks_max} sources can be joined")
+        };
+        return Err(Kind::IllegalArgument.because(fault));
+    }
+    let sources = request.sources.into_iter().map(DfsPath::new).collect::<Result<_, _>>()?;
+    Ok(Operation::Concat { target: DfsPath::new(request.target)?, sources, blocks_max })
+}
+
 pub(super) fn publish(core: &Core, request: PublishRequest) -> Translated {
     let layout = Layout::Replicated { replication: core.options.replication, block_bytes: core.options.block_bytes };
     Ok(Operation::Publish {
@@ -61,7 +83,18 @@ pub(super) fn publish(core: &Core, request: PublishRequest) -> Translated {
     })
 }
 
-pub(super) fn mode_of(permission: Permission) -> u16 {
+pub(super) fn replication(core: &Core, count: u32, path: &str) -> Result<u16, Exception> {
+    let maximum = core.options.replication_max;
+    u16::try_from(count).ok().filter(|count| (1..=maximum).contains(count)).ok_or_else(|| {
+        Kind::Io.because(format!("Requested replication factor of {count} for {path} is not between 1 and {maximum}"))
+    })
+}
+
+pub(super) fn modes_of(masked: Permission, unmasked: Option<Permission>) -> Modes {
+    Modes { masked: mode_of(masked), unmasked: mode_of(unmasked.unwrap_or(masked)) }
+}
+
+fn mode_of(permission: Permission) -> u16 {
     permission.mode as u16 & mode::MASK
 }
 

@@ -19,12 +19,12 @@ use crate::{
 const BYTES_PER_CHECKSUM: u32 = 512;
 const PACKET_BYTES: u32 = 64 << 10;
 const BUFFER_BYTES: u32 = 4 << 10;
-const NO_QUOTA: u64 = u64::MAX;
+const NO_QUOTA: i64 = -1;
 
-type Read<R> = Result<R, Exception>;
+pub(super) type Read<R> = Result<R, Exception>;
 
 /// Runs `read` on the state, as the caller, with a checked path.
-fn visit<R>(
+pub(super) fn visit<R>(
     core: &Core,
     caller: &Caller,
     path: String,
@@ -129,10 +129,12 @@ pub(super) fn block_locations(
                 Kind::IllegalArgument.because(format!("Negative offset or length is not supported. File: {path}"))
             );
         }
-        let file = visitor.file(path)?;
-        visitor.require(file, Access::READ)?;
+        let file = visitor.file(path, Access::READ)?;
         let precision_ms = core.options.access_time_precision.as_millis() as u64;
-        if precision_ms > 0 && now_ms().saturating_sub(locator.state.tree.inode(file).accessed_ms) > precision_ms {
+        if precision_ms > 0
+            && !core.is_in_safe_mode()
+            && now_ms().saturating_sub(locator.state.tree.inode(file).accessed_ms) > precision_ms
+        {
             drop(core.run(Operation::Touch { file })); // The read does not wait for it.
         }
         Ok(GetBlockLocationsResponse { locations: Some(locator.blocks(file, offset..offset + length)) })
@@ -144,50 +146,49 @@ pub(super) fn content_summary(
     request: GetContentSummaryRequest,
     caller: &Caller,
 ) -> Read<GetContentSummaryResponse> {
-    visit(core, caller, request.path, |state, visitor, path| {
-        let id = visitor.resolve(path, Intent::Find)?.existing()?;
+    Ok(GetContentSummaryResponse { summary: usage_of(core, caller, request.path)? })
+}
+
+pub(super) fn usage_of(core: &Core, caller: &Caller, path: String) -> Read<ContentSummary> {
+    visit(core, caller, path, |state, visitor, path| {
+        let id = visitor.entry(path, Access::NONE)?;
         visitor.require_survey(id)?;
-        let totals = state.files.weight(&state.tree, id);
-        let summary = ContentSummary {
+        let (totals, quota) =
+            (state.files.weight(&state.tree, id), state.extras.quotas.get(id).copied().unwrap_or_default());
+        // Hadoop's root always has a quota on names, the largest there is.
+        let no_name_quota = if id == InodeId::ROOT { i64::MAX } else { NO_QUOTA };
+        Ok(ContentSummary {
             length: totals.length_bytes.cast_unsigned(),
             file_count: totals.files.cast_unsigned(),
             directory_count: totals.directories.cast_unsigned(),
-            name_quota: NO_QUOTA,
+            name_quota: quota.names.unwrap_or(no_name_quota).cast_unsigned(),
             space_consumed: totals.space_bytes.cast_unsigned(),
-            space_quota: NO_QUOTA,
-        };
-        Ok(GetContentSummaryResponse { summary })
+            space_quota: quota.space_bytes.unwrap_or(NO_QUOTA).cast_unsigned(),
+        })
+    })
+}
+
+pub(super) fn preferred_block_size(
+    core: &Core,
+    request: GetPreferredBlockSizeRequest,
+    caller: &Caller,
+) -> Read<GetPreferredBlockSizeResponse> {
+    visit(core, caller, request.path, |state, visitor, path| {
+        Ok(GetPreferredBlockSizeResponse {
+            block_size: state.tree.profile(visitor.file(path, Access::NONE)?).block_bytes,
+        })
     })
 }
 
 pub(super) fn is_file_closed(core: &Core, request: IsFileClosedRequest, caller: &Caller) -> Read<Verdict> {
     visit(core, caller, request.path, |state, visitor, path| {
-        Ok(Verdict { result: state.files.leases.get(visitor.file(path)?).is_none() })
+        Ok(Verdict { result: state.files.leases.get(visitor.file(path, Access::NONE)?).is_none() })
     })
 }
 
 pub(super) fn check_access(core: &Core, request: CheckAccessRequest, caller: &Caller) -> Read<Empty> {
     let access = request.action().into();
-    visit(core, caller, request.path, |_, visitor, path| {
-        visitor.require(visitor.resolve(path, Intent::Find)?.existing()?, access).map(|()| Empty {})
-    })
-}
-
-/// No path is in an encryption zone.
-pub(super) fn encryption_zone(core: &Core, request: GetEncryptionZoneRequest, caller: &Caller) -> Read<Empty> {
-    visit(core, caller, request.path, |_, visitor, path| {
-        let id = visitor.resolve(path, Intent::Find)?.target();
-        id.map_or(Ok(()), |id| visitor.require(id, Access::READ)).map(|()| Empty {})
-    })
-}
-
-/// Every path is replicated.
-pub(super) fn erasure_coding_policy(
-    core: &Core,
-    request: GetErasureCodingPolicyRequest,
-    caller: &Caller,
-) -> Read<Empty> {
-    check_access(core, CheckAccessRequest { path: request.path, action: Action::Read.into() }, caller)
+    visit(core, caller, request.path, |_, visitor, path| visitor.entry(path, access).map(|_| Empty {}))
 }
 
 pub(super) fn server_defaults(core: &Core, _: GetServerDefaultsRequest, _: &Caller) -> Read<GetServerDefaultsResponse> {

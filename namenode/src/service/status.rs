@@ -8,7 +8,10 @@ use std::{
 use howdah_wire::{
     Exception,
     proto::{
-        hdfs::{FsStats, GetDatanodeReportRequest, GetDatanodeReportResponse, get_datanode_report_request::Filter},
+        hdfs::{
+            FsStats, GetDatanodeReportRequest, GetDatanodeReportResponse, ReplicatedBlockStats,
+            get_datanode_report_request::Filter,
+        },
         howdah::{ClusterStatus, ClusterStatusRequest, DatanodeStatus},
     },
     rpc::Caller,
@@ -71,6 +74,20 @@ impl Status {
         Ok(stats)
     }
 
+    pub(super) async fn block_stats(self: Arc<Self>) -> Result<ReplicatedBlockStats, Exception> {
+        let census = self.census().await;
+        let cluster = self.core.cluster.read();
+        Ok(ReplicatedBlockStats {
+            under_replicated: census.under_replicated,
+            corrupt: cluster.replicas.damaged_count() as u64,
+            missing: census.missing,
+            missing_with_one_replica: census.missing_with_one_replica,
+            // A node that has any is refused.
+            in_future: 0,
+            pending_deletion: cluster.nodes().map(|(_, node)| node.deletions.len() as u64).sum(),
+        })
+    }
+
     pub(super) async fn cluster_status(
         self: Arc<Self>,
         request: ClusterStatusRequest,
@@ -78,24 +95,18 @@ impl Status {
     ) -> Result<ClusterStatus, Exception> {
         let core = &self.core;
         let patience = Duration::from_millis(request.wait_until_writable_ms.into()).min(HOLD_TIME_MAX);
-        let (sender, ready) = tokio::sync::oneshot::channel();
-        let nodes = Arc::clone(&self.nodes);
-        core.hold(
-            move |core, waited| {
-                let state = core.state.read();
-                let cluster = core.cluster.read();
-                let in_service = cluster.living_nodes(Instant::now()).filter(|(_, node)| node.has_reported).count();
-                let is_ready = match request.wait_for_datanodes {
-                    0 => obstacle(core, &state, &cluster).is_none(),
-                    wanted => in_service >= wanted as usize,
-                };
+        core.until(|core, waited| {
+            let state = core.state.read();
+            let cluster = core.cluster.read();
+            let in_service = cluster.living_nodes(Instant::now()).filter(|(_, node)| node.has_reported).count();
+            let is_over = match request.wait_for_datanodes {
+                0 => obstacle(core, &state, &cluster).is_none(),
                 // Waiting cannot help a node that was refused.
-                let is_hopeless = request.wait_for_datanodes > 0 && !nodes.refusals().is_empty();
-                (is_ready || is_hopeless || waited >= patience).then_some(())
-            },
-            |_, ()| sender.send(()).unwrap_or_default(),
-        );
-        let _ = ready.await;
+                wanted => in_service >= wanted as usize || !self.nodes.refusals().is_empty(),
+            };
+            (is_over || waited >= patience).then_some(())
+        })
+        .await;
 
         let census = self.census().await;
         let state = core.state.read();
@@ -154,6 +165,9 @@ impl Status {
 
 /// Why a write would fail or be held now.
 fn obstacle(core: &Core, state: &State, cluster: &Cluster) -> Option<String> {
+    if let Err(safe_mode) = core.require_writable() {
+        return Some(safe_mode.message);
+    }
     let (block_bytes, now) = (core.options.block_bytes, Instant::now());
     let is_short = cluster.writable_nodes(block_bytes, now).count() < core.options.replication.into();
     view::obstacle_to_writing(state, cluster, block_bytes, now).or_else(|| {

@@ -2,18 +2,20 @@
 
 use std::{cell::Cell, ops::Range, time::Instant};
 
-use howdah_wire::{proto::hdfs::*, rpc::Caller};
+use howdah_wire::{Exception, Kind, proto::hdfs::*, rpc::Caller};
 
 use crate::{
     cluster::{Cluster, Node},
     core::now_ms,
     ids::{BlockVersion, InodeId, NodeId},
-    state::State,
+    state::{Outcome, State},
 };
 
 const RACK: &str = "/default-rack";
 /// Clients only hand it back, and a DataNode chooses its own volume.
 const STORAGE_ID: &str = "DS-0";
+
+const HAS_ACL_FLAG: u32 = 1;
 
 /// The status of an inode, with no name and no locations.
 pub(super) fn status(state: &State, id: InodeId) -> FileStatus {
@@ -33,8 +35,28 @@ pub(super) fn status(state: &State, id: InodeId) -> FileStatus {
         locations: None,
         file_id: Some(id.get()),
         child_count: Some(i32::try_from(child_count).unwrap_or(i32::MAX)),
-        flags: None,
+        storage_policy: Some(state.tree.policy(id).into()),
+        flags: profile.acl.is_some().then_some(HAS_ACL_FLAG),
     }
+}
+
+/// The file that a command yielded. A repeated call may find it gone.
+pub(super) fn surviving_file(state: &State, outcome: Outcome) -> Result<InodeId, Exception> {
+    match outcome {
+        Outcome::File(file) if state.tree.root_of(file).is_some() => Ok(file),
+        _ => Err(Kind::FileNotFound.because("The file was opened, and has been deleted since")),
+    }
+}
+
+/// The status of a file that was just opened.
+///
+/// From three replicas up, Hadoop's client insists on replacing a node that its pipeline lacks, and fails the write if
+/// there is none. It goes by the replication in this status, so that says two unless a node is to spare.
+pub(super) fn status_for_writer(state: &State, cluster: &Cluster, file: InodeId) -> FileStatus {
+    let status = status(state, file);
+    let replication = status.replication();
+    let has_spare = replication < 3 || cluster.living_nodes(Instant::now()).nth(replication as usize).is_some();
+    FileStatus { replication: Some(if has_spare { replication } else { 2 }), ..status }
 }
 
 /// How `caller` reaches a node.
@@ -127,10 +149,10 @@ impl<'a> Locator<'a> {
         }
     }
 
-    /// The block that was just added to a file, with its pipeline in order.
-    pub(super) fn new_block(&self, file: InodeId) -> LocatedBlock {
-        let block = self.state.last_block(file).expect("a block was just added");
-        let offset = self.state.files.length_bytes(file, self.state.tree.inode(file));
+    /// The last block of a file that has one, with its pipeline in order.
+    pub(super) fn for_writing(&self, file: InodeId) -> LocatedBlock {
+        let block = self.state.last_block(file).expect("the caller saw the block");
+        let offset = self.state.files.length_bytes(file, self.state.tree.inode(file)) - block.length.get();
         self.located(block, offset, self.state.files.pipeline(file).unwrap_or_default())
     }
 
@@ -148,7 +170,7 @@ impl<'a> Locator<'a> {
         LocatedBlock { corrupt, ..self.located(block, offset, &nodes) }
     }
 
-    fn located(&self, block: BlockVersion, offset: u64, nodes: &[NodeId]) -> LocatedBlock {
+    pub(super) fn located(&self, block: BlockVersion, offset: u64, nodes: &[NodeId]) -> LocatedBlock {
         let locations: Vec<_> =
             nodes.iter().filter_map(|&id| self.cluster.node(id)).map(|node| address(node, self.caller)).collect();
         LocatedBlock {

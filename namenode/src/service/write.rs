@@ -13,7 +13,9 @@ use howdah_wire::{
 };
 
 use super::{
-    namespace::{identifier, mode_of},
+    Translated, absent,
+    namespace::{identifier, modes_of, replication},
+    reopen::recover_if_lapsed,
     submit, verdict, version_of,
     view::{self, Locator},
 };
@@ -22,29 +24,36 @@ use crate::{
     core::{Core, HOLD_TIME_MAX},
     ids::{BlockLength, BlockVersion, InodeId, NodeId},
     options::{BLOCK_BYTES_MIN_KEY, BLOCKS_PER_FILE_MAX_KEY},
-    state::{Create, Layout, Operation, Outcome, State, User, Writer},
+    state::{
+        Claimant, Create, Layout, Operation, Outcome, State, User, Writer,
+        policy::{Policy, UNSET},
+    },
 };
 
 /// DataNodes report before they acknowledge, so all reports of a pipeline are due at once. After this, one will do.
 const STRAGGLER_TIME_MAX: Duration = Duration::from_secs(1);
 
-type Translated = Result<Operation, Exception>;
-
 pub(super) fn create(core: &Arc<Core>, request: CreateRequest, reply: Reply<StatusResponse>) {
-    let operation = create_operation(core, request, reply.caller());
-    submit(core, reply, operation, |outcome, state, _| match outcome {
-        // A repeated call may find its file gone.
-        Outcome::File(file) if state.tree.root_of(file).is_some() => {
-            Ok(StatusResponse { status: Some(view::status(state, file)) })
+    let respond = |outcome, state: &State, core: &Core| {
+        let file = view::surviving_file(state, outcome)?;
+        Ok(StatusResponse { status: Some(view::status_for_writer(state, &core.cluster.read(), file)) })
+    };
+    match create_operation(core, request, reply.caller()) {
+        Ok(create) if core.leases.any_lapsed() && !create.overwrite => {
+            let core = Arc::clone(core);
+            tokio::spawn(async move {
+                recover_if_lapsed(&core, reply.caller(), &create.path).await;
+                submit(&core, reply, Ok(Operation::Create(create)), respond);
+            });
         }
-        _ => Err(Kind::FileNotFound.because("The file was created, and has been deleted since")),
-    });
+        create => submit(core, reply, create.map(Operation::Create), respond),
+    }
 }
 
-fn create_operation(core: &Core, request: CreateRequest, caller: &Caller) -> Translated {
-    let (options, CreateRequest { replication, block_size, flags, .. }) = (&core.options, &request);
-    if !matches!(request.erasure_coding_policy(), "" | "replication") {
-        return Err(Kind::Unsupported.because("Howdah does not implement erasure coding"));
+fn create_operation(core: &Core, request: CreateRequest, caller: &Caller) -> Result<Create, Exception> {
+    let (options, CreateRequest { block_size, flags, .. }) = (&core.options, &request);
+    if !matches!(request.erasure_coding_policy(), "" | absent::REPLICATION_POLICY) {
+        return Err(absent::lacks("erasure coding"));
     }
     if block_size.cast_signed() < options.block_bytes_min.max(1).cast_signed() {
         return Err(Kind::Io.because(format!(
@@ -53,22 +62,19 @@ fn create_operation(core: &Core, request: CreateRequest, caller: &Caller) -> Tra
             options.block_bytes_min
         )));
     }
-    let allowed = 1..=options.replication_max;
-    let replication = u16::try_from(*replication).ok().filter(|count| allowed.contains(count)).ok_or_else(|| {
-        let (path, maximum) = (&request.path, options.replication_max);
-        Kind::Io
-            .because(format!("Requested replication factor of {replication} for {path} is not between 1 and {maximum}"))
-    })?;
-    Ok(Operation::Create(Create {
-        mode: mode_of(request.permission),
-        layout: Layout::Replicated { replication, block_bytes: *block_size },
-        host: caller.address.ip(),
+    Ok(Create {
+        modes: modes_of(request.permission, request.unmasked),
+        layout: Layout::Replicated {
+            replication: replication(core, request.replication, &request.path)?,
+            block_bytes: *block_size,
+        },
+        policy: if request.storage_policy().is_empty() { UNSET } else { Policy::named(request.storage_policy())?.id },
         may_be_new: flags & CreateFlag::Create as u32 != 0,
         overwrite: flags & CreateFlag::Overwrite as u32 != 0,
         create_parents: request.create_parent,
-        holder: identifier("A client's name", request.client_name)?,
+        claimant: claimant(request.client_name, caller)?,
         path: DfsPath::new(request.path)?,
-    }))
+    })
 }
 
 pub(super) fn add_block(core: &Arc<Core>, request: AddBlockRequest, reply: Reply<BlockResponse>) {
@@ -96,7 +102,7 @@ pub(super) fn add_block(core: &Arc<Core>, request: AddBlockRequest, reply: Reply
         move |core, operation| {
             submit(core, reply, operation, move |outcome, state, core| {
                 let Outcome::File(file) = outcome else { unreachable!("adding a block yields its file") };
-                Ok(BlockResponse { block: Locator::new(state, &core.cluster.read(), &caller).new_block(file) })
+                Ok(BlockResponse { block: Locator::new(state, &core.cluster.read(), &caller).for_writing(file) })
             });
         },
     );
@@ -145,8 +151,8 @@ pub(super) fn complete(core: &Arc<Core>, request: CompleteRequest, reply: Reply<
     let claim = writer(&request.path, &request.client_name, request.file_id)
         .and_then(|writer| Ok((writer, request.last.as_ref().map(version_of).transpose()?)));
     let (writer, last) = match claim {
-        Ok((writer, last @ Some(_))) => (writer, last),
-        claim => return submit(core, reply, claim.map(|(writer, last)| Operation::Complete { writer, last }), verdict),
+        Ok(claim) => claim,
+        Err(exception) => return reply.send(Err(exception)),
     };
     let (user, claimant) = (core.users.identify(reply.caller()), writer.clone());
     core.hold(
@@ -154,6 +160,7 @@ pub(super) fn complete(core: &Arc<Core>, request: CompleteRequest, reply: Reply<
             let state = core.state.read();
             // Without the lease it is a repeat or a mistake, and the state machine tells which.
             let Ok(file) = state.leased_file(&user, &claimant) else { return Some(Arrival::Arrived) };
+            let last = last.or_else(|| state.last_block(file));
             Some(arrival(&state, &core.cluster.read(), file, last, waited))
                 .filter(|arrival| *arrival != Arrival::Awaited)
         },
@@ -198,6 +205,37 @@ pub(super) fn fsync(_: &Core, request: FsyncRequest) -> Translated {
     Ok(Operation::Flush { writer: writer(&request.path, &request.client_name, request.file_id)?, last_block_length })
 }
 
+pub(super) fn additional_datanode(
+    core: &Core,
+    request: GetAdditionalDatanodeRequest,
+    caller: &Caller,
+) -> Result<BlockResponse, Exception> {
+    let (writer, user) = (writer(&request.path, &request.client_name, request.file_id)?, core.users.identify(caller));
+    let state = core.state.read();
+    let cluster = core.cluster.read();
+    let block_bytes = state.tree.profile(state.leased_file(&user, &writer)?).block_bytes;
+    let mut nodes = members(core, &state, request.survivors.iter().map(|node| &node.id))?;
+    let excluded: Vec<&str> =
+        request.survivors.iter().chain(&request.excluded).map(|node| node.id.uuid.as_str()).collect();
+    let replication = request.count.try_into().unwrap_or(u16::MAX);
+    let wish = Wish { replication, block_bytes, writer: caller.address.ip(), favored: &[], excluded: &excluded };
+    nodes.extend(cluster.place(&wish, core.placements.fetch_add(1, Ordering::Relaxed), Instant::now()));
+    Ok(BlockResponse { block: Locator::new(&state, &cluster, caller).located(version_of(&request.block)?, 0, &nodes) })
+}
+
+fn members<'a>(
+    core: &Core,
+    state: &State,
+    nodes: impl Iterator<Item = &'a DatanodeId>,
+) -> Result<Vec<NodeId>, Exception> {
+    let member = |node: &DatanodeId| {
+        state
+            .node_id(&node.uuid)
+            .ok_or_else(|| Kind::Io.because(format!("{} is no DataNode of this cluster", node.transfer_address())))
+    };
+    nodes.take(core.options.replication_max.into()).map(member).collect()
+}
+
 pub(super) fn update_block_for_pipeline(
     core: &Arc<Core>,
     request: UpdateBlockForPipelineRequest,
@@ -214,14 +252,7 @@ pub(super) fn update_block_for_pipeline(
 }
 
 pub(super) fn update_pipeline(core: &Core, request: UpdatePipelineRequest) -> Translated {
-    let state = core.state.read();
-    let member = |node: &DatanodeId| {
-        state
-            .node_id(&node.uuid)
-            .ok_or_else(|| Kind::Io.because(format!("{} is no DataNode of this cluster", node.transfer_address())))
-    };
-    let pipeline: Vec<NodeId> =
-        request.nodes.iter().take(core.options.replication_max.into()).map(member).collect::<Result<_, _>>()?;
+    let pipeline = members(core, &core.state.read(), request.nodes.iter())?;
     if pipeline.is_empty() || request.old_block.block_id != request.new_block.block_id {
         return Err(
             Kind::HadoopIllegalArgument.because("A rebuilt pipeline must keep its block, and at least one node")
@@ -231,9 +262,13 @@ pub(super) fn update_pipeline(core: &Core, request: UpdatePipelineRequest) -> Tr
     Ok(Operation::UpdatePipeline { holder, block: version_of(&request.new_block)?, pipeline })
 }
 
-/// A lease lasts until its file is closed, replaced or deleted, so there is nothing to extend.
-pub(super) fn renew_lease(_: &Core, _: RenewLeaseRequest, _: &Caller) -> Result<Empty, Exception> {
+pub(super) fn renew_lease(core: &Core, request: RenewLeaseRequest, _: &Caller) -> Result<Empty, Exception> {
+    core.leases.renew(&request.client_name);
     Ok(Empty {})
+}
+
+pub(super) fn claimant(client_name: String, caller: &Caller) -> Result<Claimant, Exception> {
+    Ok(Claimant { holder: identifier("A client's name", client_name)?, host: caller.address.ip() })
 }
 
 fn writer(path: &str, holder: &str, file_id: Option<u64>) -> Result<Writer, Exception> {

@@ -10,11 +10,17 @@ use super::{
 };
 use crate::ids::InodeId;
 
+/// Paths beneath this start at the inode whose id is their next name. Path handles use them.
+const BY_INODE: &str = "/.reserved/.inodes/";
+/// A second name for the root, under which raw attributes are visible.
+const RAW: &str = "/.reserved/raw";
+
 /// Some of one class's three permission bits.
 #[derive(Clone, Copy)]
 pub(crate) struct Access(u16);
 
 impl Access {
+    pub(crate) const NONE: Self = Self(0);
     pub(crate) const EXECUTE: Self = Self(1);
     pub(crate) const WRITE: Self = Self(2);
     pub(crate) const READ: Self = Self(4);
@@ -72,10 +78,7 @@ pub(crate) struct Visitor<'a> {
 impl Visitor<'_> {
     /// Follows a path as far as it exists. The user must be allowed through every directory on the way.
     pub(crate) fn resolve<'p>(&self, path: &'p DfsPath, intent: Intent) -> Result<Place<'p>, Exception> {
-        let (mut deepest, rest) = match path.as_str().strip_prefix(SYSTEM_ROOT) {
-            Some(rest) if rest.is_empty() || rest.starts_with('/') => (self.enter(InodeId::SYSTEM_ROOT)?, rest),
-            _ => (InodeId::ROOT, path.as_str()),
-        };
+        let (mut deepest, rest) = self.start_of(path)?;
         let mut names = rest.split_terminator('/').skip(1);
         while let Some(name) = names.next() {
             let Some(directory) = self.tree.directory(deepest) else {
@@ -94,13 +97,43 @@ impl Visitor<'_> {
         Ok(Place { path, deepest, missing: 0 })
     }
 
-    /// Follows a path that must lead to a file.
-    pub(crate) fn file(&self, path: &DfsPath) -> Result<InodeId, Exception> {
+    /// Where a path starts, and the rest of it. Those under `/.reserved` may start elsewhere than at the root.
+    fn start_of<'p>(&self, path: &'p DfsPath) -> Result<(InodeId, &'p str), Exception> {
+        let text = path.as_str();
+        let beneath = |top: &str| text.strip_prefix(top).filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        if let Some(rest) = beneath(SYSTEM_ROOT) {
+            return Ok((self.enter(InodeId::SYSTEM_ROOT)?, rest));
+        }
+        let Some(numbered) = text.strip_prefix(BY_INODE) else {
+            return Ok((InodeId::ROOT, beneath(RAW).unwrap_or(text)));
+        };
+        let (number, rest) = numbered.split_at(numbered.find('/').unwrap_or(numbered.len()));
+        let id = number.parse::<u64>().ok().and_then(|number| InodeId::try_from(number).ok());
+        let (id, root) = (id.and_then(|id| Some((id, self.tree.root_of(id)?))))
+            .ok_or_else(|| Kind::FileNotFound.because(format!("File for given inode path does not exist: {path}")))?;
+        self.enter(root)?;
+        self.tree.ancestry(id).skip(1).try_for_each(|above| self.require(above, Access::EXECUTE))?;
+        Ok((id, rest))
+    }
+
+    /// Follows a path that must lead to a file, to which the user has `access`.
+    pub(crate) fn file(&self, path: &DfsPath, access: Access) -> Result<InodeId, Exception> {
         let id = self.resolve(path, Intent::Find)?.existing()?;
         if self.tree.inode(id).is_directory() {
             return Err(Kind::FileNotFound.because(format!("Path is not a file: {path}")));
         }
-        Ok(id)
+        self.require(id, access).map(|()| id)
+    }
+
+    /// Follows a path that must lead to something, to which the user has `access`.
+    pub(crate) fn entry(&self, path: &DfsPath, access: Access) -> Result<InodeId, Exception> {
+        let id = self.resolve(path, Intent::Find)?.existing()?;
+        self.require(id, access).map(|()| id)
+    }
+
+    pub(crate) fn require_superuser(&self) -> Result<(), Exception> {
+        let refusal = || denied(format!("Access denied for user {}. Superuser privilege is required", self.user.name));
+        self.is_superuser().then_some(()).ok_or_else(refusal)
     }
 
     /// Checks that the user may be in the tree with this root at all.
@@ -120,16 +153,7 @@ impl Visitor<'_> {
     }
 
     pub(crate) fn require(&self, id: InodeId, access: Access) -> Result<(), Exception> {
-        if self.is_superuser() {
-            return Ok(());
-        }
-        let profile = self.tree.profile(id);
-        let class = match () {
-            () if profile.owner == self.user.name => 6,
-            () if self.is_in(&profile.group) => 3,
-            () => 0,
-        };
-        if profile.mode >> class & access.0 == access.0 {
+        if self.is_superuser() || self.tree.profile(id).permits(&self.user.name, |group| self.is_in(group), access.0) {
             return Ok(());
         }
         Err(denied(format!("Permission denied: user={}, access={access}, inode={}", self.user.name, self.describe(id))))

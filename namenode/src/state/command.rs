@@ -8,6 +8,7 @@ use std::{net::IpAddr, sync::Arc};
 use howdah_wire::{DfsPath, rpc::CallId};
 use serde::{Deserialize, Serialize};
 
+use super::{AclEdit, Xattr, XattrKey};
 use crate::ids::{BlockLength, BlockVersion, GenerationStamp, InodeId, NodeId};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -54,7 +55,7 @@ pub(crate) enum Operation {
 
     Mkdirs {
         path: DfsPath,
-        mode: u16,
+        modes: Modes,
         create_parents: bool,
     },
     Delete {
@@ -123,6 +124,62 @@ pub(crate) enum Operation {
         writer: Writer,
         last: Option<BlockVersion>,
     },
+    Append {
+        path: DfsPath,
+        claimant: Claimant,
+        new_block: bool,
+        located: Option<Located>,
+    },
+    Truncate {
+        path: DfsPath,
+        claimant: Claimant,
+        length_bytes: u64,
+        located: Option<Located>,
+    },
+    Concat {
+        target: DfsPath,
+        sources: Vec<DfsPath>,
+        blocks_max: usize,
+    },
+    SetReplication {
+        path: DfsPath,
+        replication: u16,
+    },
+    /// Begins the recovery of a lease, or begins it again.
+    Revoke {
+        file: InodeId,
+        holder: Arc<str>,
+    },
+    CloseRecovered {
+        file: InodeId,
+        stamp: GenerationStamp,
+        length: BlockLength,
+        nodes: Vec<NodeId>,
+    },
+    EditAcl {
+        path: DfsPath,
+        edit: AclEdit,
+    },
+    SetXattr {
+        path: DfsPath,
+        xattr: Xattr,
+        may_create: bool,
+        may_replace: bool,
+    },
+    RemoveXattr {
+        path: DfsPath,
+        key: XattrKey,
+    },
+    /// Each limit is kept if absent, and otherwise set or cleared.
+    SetQuota {
+        path: DfsPath,
+        names: Option<Option<i64>>,
+        space_bytes: Option<Option<i64>>,
+    },
+    SetPolicy {
+        path: DfsPath,
+        policy: u8,
+    },
 }
 
 impl Operation {
@@ -136,6 +193,12 @@ impl Operation {
                 | Self::Publish { .. }
                 | Self::Create(_)
                 | Self::UpdatePipeline { .. }
+                | Self::Append { .. }
+                | Self::Truncate { .. }
+                | Self::Concat { .. }
+                | Self::EditAcl { .. }
+                | Self::SetXattr { .. }
+                | Self::RemoveXattr { .. }
         )
     }
 }
@@ -143,13 +206,40 @@ impl Operation {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Create {
     pub(crate) path: DfsPath,
-    pub(crate) mode: u16,
+    pub(crate) modes: Modes,
     pub(crate) layout: Layout,
-    pub(crate) holder: Arc<str>,
-    pub(crate) host: IpAddr,
+    pub(crate) policy: u8,
+    pub(crate) claimant: Claimant,
     pub(crate) may_be_new: bool,
     pub(crate) overwrite: bool,
     pub(crate) create_parents: bool,
+}
+
+/// The mode of something new, after the client's umask and before it. A default ACL overrules the umask.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Modes {
+    pub(crate) masked: u16,
+    pub(crate) unmasked: u16,
+}
+
+impl From<u16> for Modes {
+    fn from(mode: u16) -> Self {
+        Self { masked: mode, unmasked: mode }
+    }
+}
+
+/// A client that asks for a lease.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Claimant {
+    pub(crate) holder: Arc<str>,
+    pub(crate) host: IpAddr,
+}
+
+/// The living nodes that had a good replica of a block, just before the command.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Located {
+    pub(crate) block: BlockVersion,
+    pub(crate) nodes: Vec<NodeId>,
 }
 
 /// How a file is cut into blocks, and how those are stored.

@@ -7,6 +7,7 @@ use std::{net::IpAddr, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    Claimant,
     inode::{Content, Inode},
     tree::{Totals, Tree},
 };
@@ -37,6 +38,22 @@ pub(crate) struct Lease {
     pub(crate) host: IpAddr,
     /// The nodes that are receiving the last block, if that is unfinished.
     pub(crate) pipeline: Option<Vec<NodeId>>,
+    /// Once this is set, the holder may no longer write.
+    pub(crate) recovery: Option<Recovery>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Recovery {
+    /// The stamp that the last block will end with.
+    pub(crate) stamp: GenerationStamp,
+    /// Whether the block's length is already decided, as by a truncate.
+    pub(crate) is_cut: bool,
+}
+
+impl Lease {
+    pub(super) fn new(claimant: &Claimant) -> Self {
+        Self { holder: Arc::clone(&claimant.holder), host: claimant.host, pipeline: None, recovery: None }
+    }
 }
 
 #[derive(Default)]
@@ -80,13 +97,16 @@ impl Files {
         if inode.is_directory() {
             return tree.directory(id).expect("every directory is indexed").totals;
         }
-        let length_bytes = self.length_bytes(id, inode).cast_signed();
+        let (profile, lease) = (tree.profiles.get(inode.profile), self.leases.get(id));
+        let length_bytes = self.length_bytes(id, inode);
+        let unfinished = lease.filter(|lease| lease.pipeline.is_some()).and_then(|_| self.last_block(id, inode));
+        let reserved_bytes = unfinished.map_or(0, |block| profile.block_bytes.saturating_sub(block.length.get()));
         Totals {
             files: 1,
             directories: 0,
-            open_files: self.leases.get(id).is_some().into(),
-            length_bytes,
-            space_bytes: length_bytes.wrapping_mul(tree.profiles.get(inode.profile).replication.into()),
+            open_files: lease.is_some().into(),
+            length_bytes: length_bytes.cast_signed(),
+            space_bytes: (length_bytes + reserved_bytes).cast_signed().wrapping_mul(profile.replication.into()),
         }
     }
 
@@ -109,9 +129,9 @@ impl Files {
         };
     }
 
-    pub(super) fn pop_block(&mut self, file: InodeId, inode: &mut Inode) -> Option<BlockId> {
-        let last = *self.blocks_of(file, inode).last()?;
-        self.blocks.remove(last);
+    pub(super) fn pop_block(&mut self, file: InodeId, inode: &mut Inode) -> Option<BlockVersion> {
+        let last = self.last_block(file, inode)?;
+        self.blocks.remove(last.id);
         inode.content = match self.lists.get_mut(file) {
             None => Content::NoBlocks,
             Some(BlockList { blocks, .. }) if blocks.len() == 2 => {

@@ -22,6 +22,8 @@ macro_rules! for_each_table {
         { let ($number, $table) = (5, $($borrow)+ $state.files.leases); $body }
         { let ($number, $table) = (6, $($borrow)+ $state.retries.calls.table); $body }
         { let ($number, $table) = (7, $($borrow)+ $state.retries.marks.table); $body }
+        { let ($number, $table) = (8, $($borrow)+ $state.extras.xattrs); $body }
+        { let ($number, $table) = (9, $($borrow)+ $state.extras.quotas); $body }
     }};
 }
 

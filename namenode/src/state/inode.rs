@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::{acl::AclEntry, policy::UNSET};
 use crate::{
     ids::{BlockId, InodeId},
     table::{RowTable, Rows},
@@ -93,6 +94,17 @@ pub(crate) struct Profile {
     /// Zero for a directory, as is the block size.
     pub(crate) replication: u16,
     pub(crate) block_bytes: u64,
+    /// The id of its own storage policy, or [`super::policy::UNSET`].
+    pub(crate) policy: u8,
+    pub(crate) acl: Option<Arc<[AclEntry]>>,
+}
+
+impl Profile {
+    /// That of a directory with nothing special about it.
+    pub(super) fn plain(owner: &Arc<str>, group: &Arc<str>, mode: u16) -> Self {
+        let (owner, group) = (Arc::clone(owner), Arc::clone(group));
+        Self { owner, group, mode, replication: 0, block_bytes: 0, policy: UNSET, acl: None }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +115,8 @@ pub(crate) struct ProfileId(u32);
 pub(crate) struct Profiles {
     pub(super) table: RowTable<u64, Profile>,
     ids: HashMap<Profile, ProfileId>,
+    /// Until some profile has a storage policy, none needs looking for.
+    pub(super) has_policies: bool,
 }
 
 impl Profiles {
@@ -111,6 +125,7 @@ impl Profiles {
     }
 
     pub(crate) fn intern(&mut self, profile: Profile) -> ProfileId {
+        self.has_policies |= profile.policy != UNSET;
         *self.ids.entry(profile).or_insert_with_key(|profile| {
             let id = u32::try_from(self.table.len()).expect("memory ends before profile ids do");
             self.table.insert(id.into(), profile.clone());
@@ -119,6 +134,7 @@ impl Profiles {
     }
 
     pub(super) fn reindex(&mut self) {
+        self.has_policies = self.table.iter().any(|(_, profile)| profile.policy != UNSET);
         self.ids = self.table.iter().map(|(id, profile)| (profile.clone(), ProfileId(id as u32))).collect();
     }
 }

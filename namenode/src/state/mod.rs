@@ -5,12 +5,15 @@
 //! changes nothing. Where replicas are, and who is alive, is soft state and lives in [`crate::cluster`].
 
 mod access;
+mod acl;
 mod children;
 mod command;
+mod extras;
 mod files;
 mod image;
 mod inode;
 mod ops;
+pub(crate) mod policy;
 mod retries;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -19,12 +22,14 @@ mod tree;
 use std::sync::Arc;
 
 pub(crate) use access::{Access, Intent, Visitor};
-pub(crate) use command::{Command, Create, Layout, Operation, Outcome, Rank, User, Writer};
+pub(crate) use acl::{ACL_ENTRIES_MAX, AclEdit, AclEntry, Class, Scope, Subject};
+pub(crate) use command::{Claimant, Command, Create, Layout, Located, Modes, Operation, Outcome, Rank, User, Writer};
+pub(crate) use extras::{Namespace, Quota, Xattr, XattrKey};
 use howdah_wire::Exception;
 pub(crate) use image::{PageKey, Restorer, StoredPage};
 use serde::{Deserialize, Serialize};
 
-use self::{files::Files, retries::Retries, tree::Tree};
+use self::{extras::Extras, files::Files, retries::Retries, tree::Tree};
 use crate::ids::{BlockId, BlockVersion, GenerationStamp, InodeId, NodeId};
 
 /// The directory in the root that holds users' homes.
@@ -37,6 +42,7 @@ pub(crate) struct State {
     meta: Meta,
     pub(crate) tree: Tree,
     pub(crate) files: Files,
+    pub(crate) extras: Extras,
     retries: Retries,
     events: Vec<Event>,
 }
@@ -61,6 +67,10 @@ struct Meta {
 pub(crate) enum Event {
     /// The block's stamp and length are now final.
     Finished(BlockVersion),
+    /// A finished block is being written or cut again.
+    Reopened(BlockVersion),
+    /// The block may have more or fewer replicas than its file wants.
+    Misreplicated(BlockId),
     /// The block is gone. `pipeline` has the nodes that were still receiving it.
     Freed { block: BlockId, pipeline: Vec<NodeId> },
     /// A node was dropped from a pipeline, and its replica is useless.
@@ -122,12 +132,17 @@ impl State {
         &self.meta.nodes
     }
 
-    /// What all users' trash holds, counting every replica.
-    pub(crate) fn trash_bytes(&self) -> i64 {
+    /// Each user's trash directory.
+    pub(crate) fn trash_bins(&self) -> impl Iterator<Item = InodeId> {
         let homes = self.tree.child(InodeId::ROOT, HOMES).and_then(|homes| self.tree.directory(homes));
         let bins =
             homes.into_iter().flat_map(|homes| homes.children.iter()).filter_map(|home| self.tree.child(home, TRASH));
-        bins.map(|bin| self.files.weight(&self.tree, bin).space_bytes).fold(0, i64::saturating_add)
+        bins.filter(|&bin| self.tree.inode(bin).is_directory())
+    }
+
+    /// What all users' trash holds, counting every replica.
+    pub(crate) fn trash_bytes(&self) -> i64 {
+        self.trash_bins().map(|bin| self.files.weight(&self.tree, bin).space_bytes).fold(0, i64::saturating_add)
     }
 
     /// The nodes that are receiving `block`, if it is unfinished.

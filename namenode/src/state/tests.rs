@@ -1,6 +1,7 @@
 //! Stories told to the state machine, and a seeded comparison with a model.
 
 mod model;
+mod reshaping;
 mod stories;
 
 use std::{collections::BTreeMap, net::Ipv4Addr, sync::Arc};
@@ -31,7 +32,7 @@ pub(crate) fn format() -> Operation {
 }
 
 pub(crate) fn mkdirs(text: &str) -> Operation {
-    Operation::Mkdirs { path: path(text), mode: 0o755, create_parents: true }
+    Operation::Mkdirs { path: path(text), modes: 0o755.into(), create_parents: true }
 }
 
 pub(crate) fn delete(text: &str) -> Operation {
@@ -39,18 +40,21 @@ pub(crate) fn delete(text: &str) -> Operation {
 }
 
 pub(crate) fn create(text: &str, overwrite: bool) -> Operation {
-    let (holder, host) = ("writer".into(), Ipv4Addr::LOCALHOST.into());
-    let (may_be_new, create_parents) = (true, true);
+    let (modes, layout, policy, claimant) = (0o644.into(), LAYOUT, policy::UNSET, claimant());
     Operation::Create(Create {
         path: path(text),
-        mode: 0o644,
-        layout: LAYOUT,
-        holder,
-        host,
-        may_be_new,
+        modes,
+        layout,
+        policy,
+        claimant,
+        may_be_new: true,
         overwrite,
-        create_parents,
+        create_parents: true,
     })
+}
+
+pub(crate) fn claimant() -> Claimant {
+    Claimant { holder: "writer".into(), host: Ipv4Addr::LOCALHOST.into() }
 }
 
 pub(crate) fn writer(file: InodeId) -> Writer {

@@ -11,6 +11,7 @@ use howdah_wire::path::SYSTEM_ROOT;
 use super::{
     children::{Children, Names},
     inode::{Inode, InodeRows, Profile, Profiles},
+    policy::UNSET,
 };
 use crate::{ids::InodeId, table::Table};
 
@@ -21,13 +22,17 @@ pub(crate) struct Totals {
     pub(crate) directories: i64,
     pub(crate) open_files: i64,
     pub(crate) length_bytes: i64,
-    /// The length, counting every replica.
+    /// The length, counting every replica, and an unfinished block as full.
     pub(crate) space_bytes: i64,
 }
 
 impl Totals {
     pub(crate) const EMPTY_DIRECTORY: Self =
         Self { files: 0, directories: 1, open_files: 0, length_bytes: 0, space_bytes: 0 };
+
+    pub(crate) fn names(self) -> i64 {
+        self.files + self.directories
+    }
 
     fn combine(self, other: Self, operation: fn(i64, i64) -> i64) -> Self {
         Self {
@@ -97,6 +102,12 @@ impl Tree {
 
     pub(crate) fn profile(&self, id: InodeId) -> &Profile {
         self.profiles.get(self.inode(id).profile)
+    }
+
+    /// The id of the inode's storage policy, or else of the nearest one above it.
+    pub(crate) fn policy(&self, id: InodeId) -> u8 {
+        let candidates = self.ancestry(id).take_while(|_| self.profiles.has_policies);
+        candidates.map(|id| self.profile(id).policy).find(|&policy| policy != UNSET).unwrap_or(UNSET)
     }
 
     pub(super) fn edit_profile(&mut self, id: InodeId, edit: impl FnOnce(&mut Profile)) {

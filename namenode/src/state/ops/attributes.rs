@@ -55,7 +55,7 @@ impl Change<'_> {
         Ok(Outcome::Done)
     }
 
-    fn owned(&self, path: &DfsPath) -> Result<InodeId, Exception> {
+    pub(super) fn owned(&self, path: &DfsPath) -> Result<InodeId, Exception> {
         let place = self.visitor().resolve(path, Intent::Find)?;
         let id = place
             .target()

@@ -28,14 +28,12 @@ impl Change<'_> {
         (meta.last_inode, meta.last_block, meta.last_stamp) = (InodeId::ROOT.get(), BLOCK_ID_BASE, STAMP_BASE);
 
         for (id, mode) in [(InodeId::SYSTEM_ROOT, 0o700), (InodeId::ROOT, 0o755)] {
-            let (owner, group) = (Arc::clone(&self.user.name), Arc::clone(supergroup));
-            let profile =
-                self.state.tree.profiles.intern(Profile { owner, group, mode, replication: 0, block_bytes: 0 });
+            let profile = self.state.tree.profiles.intern(Profile::plain(&self.user.name, supergroup, mode));
             let root =
                 Inode { parent: id, profile, modified_ms: self.now_ms, accessed_ms: 0, content: Content::Directory };
             self.state.tree.insert(id, "", root, Totals::EMPTY_DIRECTORY);
         }
-        self.add_inode(InodeId::ROOT, "tmp", 0o1777, None);
+        self.add_inode(InodeId::ROOT, "tmp", 0o1777.into(), None);
         Ok(Outcome::Done)
     }
 

@@ -1,6 +1,6 @@
 //! Making directories and files. Anyone may make their own home directory, and `/user` on the way to it.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use howdah_wire::{DfsPath, Exception, Kind, path::NAME_BYTES_MAX};
 
@@ -8,18 +8,20 @@ use super::{Applied, Change};
 use crate::{
     ids::InodeId,
     state::{
-        Access, Create, HOMES, Intent, Layout, Outcome,
+        Access, Create, HOMES, Intent, Layout, Modes, Outcome,
         access::Place,
         files::Lease,
         inode::{Content, Inode, Profile},
+        policy::UNSET,
         tree::Totals,
     },
 };
 
 const HOMES_MODE: u16 = 0o755;
+const OWNER_MAY_ENTER: u16 = 0o300;
 
 impl Change<'_> {
-    pub(super) fn mkdirs(&mut self, path: &DfsPath, mode: u16, create_parents: bool) -> Applied {
+    pub(super) fn mkdirs(&mut self, path: &DfsPath, modes: Modes, create_parents: bool) -> Applied {
         let place = self.visitor().resolve(path, Intent::Create)?;
         match place.target() {
             Some(id) if self.state.tree.inode(id).is_directory() => return Ok(Outcome::Done),
@@ -29,9 +31,9 @@ impl Change<'_> {
         if !self.starts_own_home(place, false) {
             self.visitor().require_creation(place)?;
         }
-        check_new_names(place, create_parents)?;
-        let parent = self.add_parents(place, mode);
-        self.add_directory(parent, path.name(), mode);
+        self.check_new_names(place, create_parents)?;
+        let parent = self.add_parents(place, modes);
+        self.add_directory(parent, path.name(), modes);
         Ok(Outcome::Done)
     }
 
@@ -40,29 +42,34 @@ impl Change<'_> {
         if !self.starts_own_home(place, true) {
             self.visitor().require_creation(place)?;
         }
-        let parent = match place.target() {
+        let (parent, name) = match place.target() {
             Some(old) => {
                 self.check_overwrite(old, create)?;
-                let parent = self.state.tree.inode(old).parent;
+                let taken_over = (self.state.tree.inode(old).parent, Cow::Owned(self.state.tree.name(old).to_owned()));
                 self.remove(old);
-                parent
+                taken_over
             }
             None => {
-                check_new_names(place, create.create_parents)?;
+                self.check_new_names(place, create.create_parents)?;
                 if !create.may_be_new {
                     return Err(Kind::FileNotFound.because(format!("Can't overwrite non-existent {}", create.path)));
                 }
-                self.add_parents(place, self.state.tree.profile(place.deepest).mode)
+                let inherited = self.state.tree.profile(place.deepest).mode & 0o777 | OWNER_MAY_ENTER;
+                (self.add_parents(place, inherited.into()), Cow::Borrowed(create.path.name()))
             }
         };
-        let lease = Lease { holder: Arc::clone(&create.holder), host: create.host, pipeline: None };
-        Ok(Outcome::File(self.add_inode(parent, create.path.name(), create.mode, Some((create.layout, Some(lease))))))
+        let file =
+            self.add_inode(parent, &name, create.modes, Some((create.layout, Some(Lease::new(&create.claimant)))));
+        if create.policy != UNSET {
+            self.state.tree.edit_profile(file, |profile| profile.policy = create.policy);
+        }
+        Ok(Outcome::File(file))
     }
 
     fn check_overwrite(
         &self,
         old: InodeId,
-        Create { path, holder, host, overwrite, .. }: &Create,
+        Create { path, claimant, overwrite, .. }: &Create,
     ) -> Result<(), Exception> {
         if self.state.tree.inode(old).is_directory() {
             return Err(Kind::FileAlreadyExists.because(format!("{path} already exists as a directory")));
@@ -70,13 +77,19 @@ impl Change<'_> {
         if *overwrite {
             return self.visitor().require(old, Access::WRITE);
         }
-        let reason = match self.state.files.leases.get(old) {
-            None => return Err(Kind::FileAlreadyExists.because(format!("{path} for client {host} already exists"))),
-            Some(lease) if lease.holder == *holder => format!("{holder} is already the current lease holder."),
-            Some(lease) => format!("this file lease is currently owned by {} on {}", lease.holder, lease.host),
-        };
-        Err(Kind::AlreadyBeingCreated
-            .because(format!("Failed to CREATE_FILE {path} for {holder} on {host} because {reason}")))
+        self.require_closed(old, "CREATE_FILE", claimant)?;
+        Err(Kind::FileAlreadyExists.because(format!("{path} for client {} already exists", claimant.host)))
+    }
+
+    fn check_new_names(&self, place: Place<'_>, create_parents: bool) -> Result<(), Exception> {
+        if place.missing > 1 && !create_parents {
+            let parent = place.path.parent().expect("the root is never missing");
+            return Err(Kind::FileNotFound.because(format!("Parent directory doesn't exist: {parent}")));
+        }
+        for (name, depth) in place.path.names().rev().zip(1..=place.missing) {
+            check_name(name, depth == place.missing && place.deepest == InodeId::ROOT)?;
+        }
+        self.state.require_room(place.deepest, Totals { directories: place.missing as i64, ..Totals::default() }, None)
     }
 
     /// Whether the first missing names are the directories `/user` or the user's own home.
@@ -88,16 +101,16 @@ impl Change<'_> {
     }
 
     /// Makes the missing directories above `place`, and returns the last. Like Hadoop, it lets their owner in.
-    fn add_parents(&mut self, place: Place<'_>, mode: u16) -> InodeId {
+    fn add_parents(&mut self, place: Place<'_>, modes: Modes) -> InodeId {
         let names: Vec<&str> = place.path.names().rev().take(place.missing).skip(1).collect();
         names.into_iter().rev().fold(place.deepest, |parent, name| {
-            let mode = if is_homes(parent, name) { HOMES_MODE } else { mode & 0o777 | 0o300 };
-            self.add_directory(parent, name, mode)
+            let masked = if is_homes(parent, name) { HOMES_MODE } else { modes.masked & 0o777 | OWNER_MAY_ENTER };
+            self.add_directory(parent, name, Modes { masked, ..modes })
         })
     }
 
-    fn add_directory(&mut self, parent: InodeId, name: &str, mode: u16) -> InodeId {
-        let id = self.add_inode(parent, name, mode, None);
+    fn add_directory(&mut self, parent: InodeId, name: &str, modes: Modes) -> InodeId {
+        let id = self.add_inode(parent, name, modes, None);
         if is_homes(parent, name) && !self.visitor().is_superuser() {
             // Whoever comes first must not gain power over everybody's home.
             let owner = Arc::clone(&self.state.tree.profile(InodeId::ROOT).owner);
@@ -106,18 +119,19 @@ impl Change<'_> {
         id
     }
 
-    /// Adds a directory, or an empty file that is open or closed. It takes the group of its parent.
+    /// Adds a directory, or an empty file that is open or closed. It takes its parent's group and default ACL.
     pub(super) fn add_inode(
         &mut self,
         parent: InodeId,
         name: &str,
-        mode: u16,
+        modes: Modes,
         file: Option<(Layout, Option<Lease>)>,
     ) -> InodeId {
         self.state.meta.last_inode += 1;
         let id = InodeId::new(self.state.meta.last_inode);
-        let (owner, group) = (Arc::clone(&self.user.name), Arc::clone(&self.state.tree.profile(parent).group));
-        let mut profile = Profile { owner, group, mode, replication: 0, block_bytes: 0 };
+        let above = self.state.tree.profile(parent);
+        let mut profile = Profile::plain(&self.user.name, &above.group, modes.masked);
+        profile.inherit_acl(above, modes.unmasked, file.is_none());
         let (content, accessed_ms, weight) = match file {
             None => (Content::Directory, 0, Totals::EMPTY_DIRECTORY),
             Some((Layout::Replicated { replication, block_bytes }, lease)) => {
@@ -143,15 +157,6 @@ impl Change<'_> {
 
 fn is_homes(parent: InodeId, name: &str) -> bool {
     parent == InodeId::ROOT && name == HOMES
-}
-
-fn check_new_names(place: Place<'_>, create_parents: bool) -> Result<(), Exception> {
-    if place.missing > 1 && !create_parents {
-        let parent = place.path.parent().expect("the root is never missing");
-        return Err(Kind::FileNotFound.because(format!("Parent directory doesn't exist: {parent}")));
-    }
-    (place.path.names().rev().zip(1..=place.missing))
-        .try_for_each(|(name, depth)| check_name(name, depth == place.missing && place.deepest == InodeId::ROOT))
 }
 
 /// Checks a name that is about to enter a directory.

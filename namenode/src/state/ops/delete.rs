@@ -73,9 +73,10 @@ impl Change<'_> {
         let mut pipeline = self.state.files.leases.remove(id).and_then(|lease| lease.pipeline);
         let mut count = 0;
         while let Some(block) = self.state.files.pop_block(id, &mut inode) {
-            self.state.events.push(Event::Freed { block, pipeline: pipeline.take().unwrap_or_default() });
+            self.state.events.push(Event::Freed { block: block.id, pipeline: pipeline.take().unwrap_or_default() });
             count += 1;
         }
+        self.state.extras.forget(id);
         self.state.tree.free(id);
         count
     }

@@ -4,8 +4,11 @@ mod attributes;
 mod cluster;
 mod create;
 mod delete;
+mod extras;
 mod publish;
+mod recover;
 mod rename;
+mod reshape;
 mod write;
 
 use howdah_wire::Exception;
@@ -29,7 +32,7 @@ pub(super) fn run(state: &mut State, command: &Command) -> Applied {
         Operation::BeginEpoch { epoch } => change.begin_epoch(*epoch),
         Operation::AdmitNode { uuid } => change.admit_node(uuid),
         Operation::Reap => change.reap(),
-        Operation::Mkdirs { path, mode, create_parents } => change.mkdirs(path, *mode, *create_parents),
+        Operation::Mkdirs { path, modes, create_parents } => change.mkdirs(path, *modes, *create_parents),
         Operation::Delete { path, recursive } => change.delete(path, *recursive),
         Operation::Move { source, destination } => change.move_or_decline(source, destination),
         Operation::Rename { source, destination, overwrite, to_trash } => {
@@ -47,6 +50,25 @@ pub(super) fn run(state: &mut State, command: &Command) -> Applied {
         Operation::MintStamp { holder, block } => change.mint_stamp(holder, *block),
         Operation::UpdatePipeline { holder, block, pipeline } => change.update_pipeline(holder, *block, pipeline),
         Operation::Complete { writer, last } => change.complete(writer, *last),
+        Operation::Append { path, claimant, new_block, located } => {
+            change.append(path, claimant, *new_block, located.as_ref())
+        }
+        Operation::Truncate { path, claimant, length_bytes, located } => {
+            change.truncate(path, claimant, *length_bytes, located.as_ref())
+        }
+        Operation::Concat { target, sources, blocks_max } => change.concat(target, sources, *blocks_max),
+        Operation::SetReplication { path, replication } => change.set_replication(path, *replication),
+        Operation::Revoke { file, holder } => change.revoke(*file, holder),
+        Operation::CloseRecovered { file, stamp, length, nodes } => {
+            change.close_recovered(*file, *stamp, *length, nodes)
+        }
+        Operation::EditAcl { path, edit } => change.edit_acl(path, edit),
+        Operation::SetXattr { path, xattr, may_create, may_replace } => {
+            change.set_xattr(path, xattr, *may_create, *may_replace)
+        }
+        Operation::RemoveXattr { path, key } => change.remove_xattr(path, key),
+        Operation::SetQuota { path, names, space_bytes } => change.set_quota(path, *names, *space_bytes),
+        Operation::SetPolicy { path, policy } => change.set_policy(path, *policy),
     }
 }
 
@@ -57,6 +79,19 @@ impl Change<'_> {
 
     fn weight(&self, id: InodeId) -> Totals {
         self.state.files.weight(&self.state.tree, id)
+    }
+
+    /// Changes a file, and keeps the totals above it right.
+    fn edit(&mut self, file: InodeId, edit: impl FnOnce(&mut Self)) {
+        let before = self.weight(file);
+        edit(self);
+        self.state.tree.adjust(self.state.tree.inode(file).parent, self.weight(file) - before);
+    }
+
+    /// Checks that the quotas above a file let each of its replicas grow by `bytes`.
+    fn require_space(&self, file: InodeId, bytes: u64) -> Result<(), Exception> {
+        let space_bytes = bytes.cast_signed().saturating_mul(self.state.tree.profile(file).replication.into());
+        self.state.require_room(self.state.tree.inode(file).parent, Totals { space_bytes, ..Totals::default() }, None)
     }
 
     fn mark_modified(&mut self, id: InodeId) {

@@ -18,8 +18,7 @@ impl Change<'_> {
         let (visitor, tree) = (self.visitor(), &self.state.tree);
         let scratch_path = output.child(SCRATCH)?;
         let scratch = visitor.resolve(&scratch_path, Intent::Create)?;
-        let directory = visitor.resolve(output, Intent::Find)?.existing()?;
-        visitor.require(directory, Access::WRITE)?;
+        let directory = visitor.entry(output, Access::WRITE)?;
         visitor.require_removal(scratch)?;
         let scratch = scratch.target();
         scratch.map_or(Ok(()), |id| visitor.require_emptying(id))?;
@@ -44,7 +43,7 @@ impl Change<'_> {
             self.remove(scratch);
         }
         if let Some(layout) = marker {
-            self.add_inode(directory, MARKER, MARKER_MODE, Some((layout, None)));
+            self.add_inode(directory, MARKER, MARKER_MODE.into(), Some((layout, None)));
         }
         Ok(Outcome::Done)
     }

@@ -15,8 +15,10 @@ impl Change<'_> {
         let from = visitor.resolve(source, Intent::Find)?;
         let mut to = visitor.resolve(destination, Intent::Create)?;
         let inside;
-        if to.target().is_some_and(|id| tree.inode(id).is_directory()) && !source.is_root() {
-            inside = destination.child(source.name())?;
+        if to.target().is_some_and(|id| tree.inode(id).is_directory())
+            && from.target().is_none_or(|id| tree.parent(id).is_some())
+        {
+            inside = destination.child(from.target().map_or(source.name(), |id| tree.name(id)))?;
             to = visitor.resolve(&inside, Intent::Create)?;
         }
         visitor.require_removal(from)?;
@@ -30,6 +32,7 @@ impl Change<'_> {
             return Ok(Outcome::Declined);
         }
         check_name(to.path.name(), to.deepest == InodeId::ROOT)?;
+        self.state.require_room(to.deepest, self.weight(id), tree.parent(id))?;
         self.relocate(id, to.deepest, to.path.name());
         Ok(Outcome::Done)
     }
@@ -63,21 +66,24 @@ impl Change<'_> {
             return Err(Kind::Io
                 .because(format!("Rename destination {destination} is a directory or file under source {source}")));
         }
-        let parent = match to.missing {
+        let (parent, name) = match to.missing {
             0 => {
                 let parent =
                     tree.parent(to.deepest).ok_or_else(|| Kind::Io.because("rename destination cannot be the root"))?;
                 self.check_replacement(from, to, overwrite)?;
+                self.state.require_room(parent, self.weight(id) - self.weight(to.deepest), tree.parent(id))?;
+                let name = tree.name(to.deepest).to_owned();
                 self.remove(to.deepest);
-                parent
+                (parent, name)
             }
             1 => {
                 check_name(destination.name(), to.deepest == InodeId::ROOT)?;
-                to.deepest
+                self.state.require_room(to.deepest, self.weight(id), tree.parent(id))?;
+                (to.deepest, destination.name().to_owned())
             }
             _ => return Err(Kind::FileNotFound.because(format!("rename destination parent {destination} not found."))),
         };
-        self.relocate(id, parent, destination.name());
+        self.relocate(id, parent, &name);
         Ok(Outcome::Done)
     }
 

@@ -7,7 +7,7 @@ use howdah_wire::{Exception, Kind};
 use super::{Applied, Change};
 use crate::{
     ids::{BlockId, BlockLength, BlockVersion, GenerationStamp, InodeId, NodeId},
-    state::{Event, Intent, Outcome, State, User, Writer},
+    state::{Event, Intent, Outcome, State, User, Writer, files::Lease},
 };
 
 impl State {
@@ -15,6 +15,7 @@ impl State {
     pub(crate) fn leased_file(&self, user: &User, writer: &Writer) -> Result<InodeId, Exception> {
         let file = self.named_file(user, writer)?;
         let refusal = match self.files.leases.get(file) {
+            Some(lease) if lease.recovery.is_some() => "The lease is being recovered:".to_owned(),
             Some(lease) if lease.holder == writer.holder => return Ok(file),
             Some(lease) => format!("Client (={}) is not the lease owner (={}):", writer.holder, lease.holder),
             None if self.tree.inode(file).is_directory() => "INode is not a regular file:".to_owned(),
@@ -29,6 +30,11 @@ impl State {
         let gone = || Kind::FileNotFound.because(format!("File does not exist: {} (inode {file:?})", writer.path));
         visitor.enter(self.tree.root_of(file).ok_or_else(gone)?)?;
         Ok(file)
+    }
+
+    /// A block is fully replicated at the lesser of its file's replication and the number of DataNodes.
+    pub(crate) fn replicas_wanted(&self, file: InodeId) -> usize {
+        usize::from(self.tree.profile(file).replication).min(self.meta.nodes.len())
     }
 
     pub(crate) fn last_block(&self, file: InodeId) -> Option<BlockVersion> {
@@ -51,28 +57,37 @@ impl Change<'_> {
     ) -> Applied {
         let file = self.state.leased_file(self.user, writer)?;
         let (files, last) = (&self.state.files, self.state.last_block(file));
-        if !same(previous, last) {
+        // A client that appends after a full block is not told of that block.
+        if !same(previous, last) && (previous.is_some() || files.pipeline(file).is_some()) {
             let before_last = files.blocks_of(file, self.state.tree.inode(file)).iter().nth_back(1);
             let is_unused = files.pipeline(file).is_some() && last.is_some_and(|last| last.length.get() == 0);
-            if is_unused && same(previous, before_last.map(|&id| files.version(id))) {
+            if is_unused && (previous.is_none() || same(previous, before_last.map(|&id| files.version(id)))) {
                 return Ok(Outcome::File(file)); // A repeat of the call that added the last block.
             }
             return Err(mismatch("allocate a block in", writer, previous, last));
         }
+        self.require_no_loss(writer, file, previous)?;
+        // An unfinished block already counts as full, so only what the one before it holds is new.
+        let block_bytes = self.state.tree.profile(file).block_bytes;
+        self.require_space(
+            file,
+            previous.filter(|_| files.pipeline(file).is_some()).map_or(block_bytes, |block| block.length.get()),
+        )?;
         self.edit(file, |change| {
             change.finish_block(file, previous);
             change.state.meta.last_block += 1;
             let id = BlockId::new(change.state.meta.last_block);
             let block = BlockVersion { id, stamp: change.next_stamp(), length: BlockLength::new(0) };
             change.state.files.push_block(file, change.state.tree.inode_mut(file), block);
-            *change.pipeline(file) = Some(pipeline.to_vec());
+            change.lease(file).pipeline = Some(pipeline.to_vec());
         });
         Ok(Outcome::File(file))
     }
 
     pub(super) fn abandon_block(&mut self, writer: &Writer, block: BlockVersion) -> Applied {
         let file = self.state.leased_file(self.user, writer)?;
-        if self.unfinished_block(file).is_some_and(|last| last.id == block.id) {
+        // A block that has bytes was flushed or appended to, and those must not go.
+        if self.unfinished_block(file).is_some_and(|last| last.id == block.id && last.length.get() == 0) {
             self.edit(file, |change| change.discard_block(file));
         }
         Ok(Outcome::Done)
@@ -101,13 +116,7 @@ impl Change<'_> {
             );
         }
         self.edit(file, |change| change.state.files.revise_last_block(block));
-        let dropped = self
-            .pipeline(file)
-            .replace(pipeline.to_vec())
-            .into_iter()
-            .flatten()
-            .filter(|node| !pipeline.contains(node));
-        self.state.events.extend(dropped.map(|node| Event::LeftBehind { block: block.id, stamp: old.stamp, node }));
+        self.replace_pipeline(file, old, pipeline);
         Ok(Outcome::Done)
     }
 
@@ -115,26 +124,49 @@ impl Change<'_> {
         let file = self.state.named_file(self.user, writer)?;
         let actual = self.state.last_block(file);
         let is_closed = self.state.files.leases.get(file).is_none() && !self.state.tree.inode(file).is_directory();
-        if is_closed && last == actual {
+        if is_closed && (last == actual || last.is_none()) {
             return Ok(Outcome::Done); // A repeat of the call that closed it.
         }
         self.state.leased_file(self.user, writer)?;
+        // A client that appended nothing may name no block.
+        let last = last.or(self.unfinished_block(file).filter(|block| block.length.get() > 0));
         if !same(last, actual) && (last.is_some() || self.unfinished_block(file).is_some()) {
             return Err(mismatch("close", writer, last, actual));
         }
+        self.require_no_loss(writer, file, last)?;
+        self.close(file, last);
+        Ok(Outcome::Done)
+    }
+
+    /// Refuses to finish a block with fewer bytes than it is known to have.
+    fn require_no_loss(&self, writer: &Writer, file: InodeId, claimed: Option<BlockVersion>) -> Result<(), Exception> {
+        match claimed.zip(self.unfinished_block(file)) {
+            Some((claimed, known)) if claimed.length < known.length => Err(Kind::Io.because(format!(
+                "Cannot finish {claimed} of {} at {:?} bytes: it has {:?}",
+                writer.path, claimed.length, known.length
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn close(&mut self, file: InodeId, last: Option<BlockVersion>) {
         self.edit(file, |change| {
             change.finish_block(file, last);
             change.state.files.leases.remove(file);
         });
         self.mark_modified(file);
-        Ok(Outcome::Done)
     }
 
-    /// Changes a file, and keeps the totals above it right.
-    fn edit(&mut self, file: InodeId, edit: impl FnOnce(&mut Self)) {
-        let before = self.weight(file);
-        edit(self);
-        self.state.tree.adjust(self.state.tree.inode(file).parent, self.weight(file) - before);
+    /// The nodes that drop out are left with a useless replica of `old`.
+    pub(super) fn replace_pipeline(&mut self, file: InodeId, old: BlockVersion, pipeline: &[NodeId]) {
+        let dropped = self
+            .lease(file)
+            .pipeline
+            .replace(pipeline.to_vec())
+            .into_iter()
+            .flatten()
+            .filter(|node| !pipeline.contains(node));
+        self.state.events.extend(dropped.map(|node| Event::LeftBehind { block: old.id, stamp: old.stamp, node }));
     }
 
     /// Fixes the last block as `version`, unless it is finished already. No finished block is empty.
@@ -143,23 +175,26 @@ impl Change<'_> {
         if version.length.get() == 0 {
             return self.discard_block(file);
         }
-        *self.pipeline(file) = None;
+        let replicas = self.lease(file).pipeline.take().map_or(0, |pipeline| pipeline.len());
         self.state.files.revise_last_block(version);
         self.state.events.push(Event::Finished(version));
+        if replicas != self.state.replicas_wanted(file) {
+            self.state.events.push(Event::Misreplicated(version.id));
+        }
     }
 
     fn discard_block(&mut self, file: InodeId) {
-        let pipeline = self.pipeline(file).take().expect("only an unfinished block is discarded");
+        let pipeline = self.lease(file).pipeline.take().expect("only an unfinished block is discarded");
         let block = self.state.files.pop_block(file, self.state.tree.inode_mut(file)).expect("a pipeline has a block");
-        self.state.events.push(Event::Freed { block, pipeline });
+        self.state.events.push(Event::Freed { block: block.id, pipeline });
     }
 
     fn unfinished_block(&self, file: InodeId) -> Option<BlockVersion> {
         self.state.files.pipeline(file).and(self.state.last_block(file))
     }
 
-    fn pipeline(&mut self, file: InodeId) -> &mut Option<Vec<NodeId>> {
-        &mut self.state.files.leases.get_mut(file).expect("the lease was checked").pipeline
+    pub(super) fn lease(&mut self, file: InodeId) -> &mut Lease {
+        self.state.files.leases.get_mut(file).expect("the lease was checked")
     }
 
     /// The file of an unfinished block, if `holder` is writing it.
@@ -173,14 +208,14 @@ impl Change<'_> {
             .root_of(file)
             .ok_or_else(|| Kind::Io.because(format!("The file of {block} was deleted")))?;
         self.visitor().enter(root)?;
-        if self.state.files.leases.get(file).is_none_or(|lease| *lease.holder != *holder) {
+        if self.state.files.leases.get(file).is_none_or(|lease| *lease.holder != *holder || lease.recovery.is_some()) {
             return Err(Kind::LeaseExpired
                 .because(format!("Lease mismatch: {block} is accessed by a non lease holder {holder}")));
         }
         Ok(file)
     }
 
-    fn next_stamp(&mut self) -> GenerationStamp {
+    pub(super) fn next_stamp(&mut self) -> GenerationStamp {
         self.state.meta.last_stamp += 1;
         GenerationStamp::new(self.state.meta.last_stamp)
     }

@@ -20,7 +20,7 @@ fn anyone_may_make_their_own_home_and_no_other() {
     assert_eq!(story.refused("ada", mkdirs("/user/bob")), Kind::AccessControl);
     assert_eq!(story.refused("ada", create("/user/ada", false)), Kind::AccessControl);
     story
-        .attempt("ada", Operation::Mkdirs { path: path("/user/ada/.Trash"), mode: 0o700, create_parents: true })
+        .attempt("ada", Operation::Mkdirs { path: path("/user/ada/.Trash"), modes: 0o700.into(), create_parents: true })
         .unwrap();
     story.attempt("bob", create("/user/bob/notes", false)).unwrap();
 

@@ -1,0 +1,113 @@
+//! The calls with which operators look into the cluster, and stop it from changing.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Instant,
+};
+
+use howdah_wire::{
+    DfsPath, Kind,
+    proto::hdfs::{
+        get_service_state_response::ServiceState, list_open_files_request::Filter, set_safe_mode_request::Action, *,
+    },
+    rpc::Caller,
+};
+
+use super::read::{Read, visit};
+use crate::{
+    core::Core,
+    state::{Intent, Operation},
+    table::PAGE_ROWS,
+};
+
+/// A page of paths ends with the first group of blocks that takes it to this many.
+const CORRUPT_PATHS_PER_PAGE: usize = 100;
+const OPEN_FILES_PER_PAGE_MAX: usize = 1_000;
+
+/// Safe mode ends with a restart, as on Hadoop.
+pub(super) async fn set_safe_mode(core: Arc<Core>, request: SetSafeModeRequest, caller: Arc<Caller>) -> Read<Verdict> {
+    let action = Action::try_from(request.action).map_err(|error| Kind::IllegalArgument.because(error.to_string()))?;
+    if action != Action::Get {
+        let user = core.users.identify(&caller);
+        core.state.read().visit(&user).require_superuser()?;
+        core.safe_mode.store(action == Action::Enter, Ordering::Relaxed);
+        core.blocks_queued.notify_one();
+        // Commands are applied in order, so after this one no change that was let in before is still to come.
+        core.run(Operation::Reap).await?;
+    }
+    Ok(Verdict { result: core.is_in_safe_mode() })
+}
+
+/// The cookie is the number of the next page of blocks to look at.
+pub(super) async fn corrupt_file_blocks(
+    core: Arc<Core>,
+    request: ListCorruptFileBlocksRequest,
+    caller: Arc<Caller>,
+) -> Read<ListCorruptFileBlocksResponse> {
+    let mut next_page: u64 = request.cookie().parse().unwrap_or(0);
+    let (top, pages) = visit(&core, &caller, request.path, |state, visitor, path| {
+        visitor.require_superuser()?;
+        Ok((visitor.resolve(path, Intent::Find)?.target(), state.files.blocks.page_numbers()))
+    })?;
+    let mut paths = Vec::new();
+    for page in pages {
+        if page < next_page || paths.len() >= CORRUPT_PATHS_PER_PAGE {
+            continue;
+        }
+        {
+            let state = core.state.read();
+            let cluster = core.cluster.read();
+            let missing = cluster.replica_counts(&state, page, Instant::now()).filter(|&(_, count, _)| count == 0);
+            let files = missing.filter_map(|(block, ..)| Some(state.files.blocks.get(block)?.file));
+            paths.extend(
+                files
+                    .filter(|&file| state.tree.ancestry(file).any(|id| Some(id) == top))
+                    .map(|file| state.tree.path_of(file)),
+            );
+        }
+        next_page = page + 1;
+        tokio::task::consume_budget().await;
+    }
+    Ok(ListCorruptFileBlocksResponse {
+        page: list_corrupt_file_blocks_response::Page { paths, cookie: next_page.to_string() },
+    })
+}
+
+pub(super) fn open_files(core: &Core, request: ListOpenFilesRequest, caller: &Caller) -> Read<ListOpenFilesResponse> {
+    // No node is ever being retired, so no file blocks that.
+    let wants_all = request.filters.is_empty() || request.filters().any(|filter| filter == Filter::All);
+    let after = u64::try_from(request.after_id).unwrap_or(0);
+    visit(core, caller, request.path.unwrap_or_else(|| DfsPath::root().into()), |state, visitor, path| {
+        visitor.require_superuser()?;
+        let top = visitor.resolve(path, Intent::Find)?.target().filter(|_| wants_all);
+        let leases = &state.files.leases;
+        let files = leases
+            .page_numbers()
+            .into_iter()
+            .filter(|&page| page >= after / PAGE_ROWS)
+            .flat_map(|page| leases.keys_of_page(page));
+        let mut files = files.filter(|&file| file.get() > after && state.tree.ancestry(file).any(|id| Some(id) == top));
+        let entry = |file| {
+            let lease = leases.get(file).expect("the key was just listed");
+            let (client_name, client_host) = (lease.holder.to_string(), lease.host.to_string());
+            list_open_files_response::Entry {
+                id: file.get().cast_signed(),
+                path: state.tree.path_of(file),
+                client_name,
+                client_host,
+            }
+        };
+        let entries = files.by_ref().take(OPEN_FILES_PER_PAGE_MAX).map(entry).collect();
+        Ok(ListOpenFilesResponse { entries, has_more: files.next().is_some() })
+    })
+}
+
+/// A sole NameNode is always the active one.
+pub(super) fn service_state(_: &Core, _: GetServiceStateRequest, _: &Caller) -> Read<GetServiceStateResponse> {
+    Ok(GetServiceStateResponse { state: ServiceState::Active.into() })
+}
+
+/// A sole NameNode has applied whatever it has acknowledged.
+pub(super) fn msync(_: &Core, _: MsyncRequest, _: &Caller) -> Read<Empty> {
+    Ok(Empty {})
+}
