@@ -10,7 +10,7 @@ use crate::shell::{Shell, local_item};
 pub(super) const OVERWRITE: Flag = Flag::new("-f", "Replace files that exist, each once its new copy is complete");
 pub(super) const PRESERVE: Flag = Flag::new("-p", "Keep times, modes and owners");
 pub(super) const AT_ONCE: Flag =
-    Flag::with_value("-t", "N", "Copy N files at once, instead of 64 small or 4 large ones");
+    Flag::with_value("-t", "N", "Copy N files at once, instead of 128 small or 4 large ones");
 pub(super) const QUEUE: Flag =
     Flag::with_value("-q", "N", "Run at most N files ahead of an unfinished one, instead of 1024");
 const LAZY: Flag = Flag::new("-l", "Keep only one replica");

@@ -28,7 +28,7 @@ use crate::location::{Kind, Status};
 use crate::stream::PIECE_BYTES;
 
 /// Small files wait for syncs, which the servers share among all the files in flight.
-const SMALL_FILES_AT_ONCE: usize = 64;
+const SMALL_FILES_AT_ONCE: usize = 128;
 /// Large files are limited by bandwidth, and each one in flight holds megabytes of buffers.
 const LARGE_FILES_AT_ONCE: usize = 4;
 /// Each file in flight takes two descriptors, of the usual 1,024.
