@@ -1,10 +1,19 @@
-//! DataNodes under Hadoop's own client while nodes fail, and the space that deleted files give back.
+//! DataNodes under Hadoop's own client while nodes fail, the space that deleted files give back, and the local socket.
 
 use std::{fs, path::Path};
 
 use futures_util::future::try_join_all;
 use howdah_client::DfsPath;
-use howdah_integration::{Cluster, Process, Signal, Site, assert_same_bytes, block_on, eventually, seeded_bytes};
+use howdah_integration::{
+    Cluster, Command, Process, Signal, Site, Stranger, assert_same_bytes, block_on, eventually, seeded_bytes,
+};
+use howdah_wire::{
+    proto::{
+        hdfs::ExtendedBlock,
+        transfer::{BlockHeader, ShortCircuitAccess},
+    },
+    transfer::Operation,
+};
 
 /// More than Hadoop's client keeps in flight, so once it has taken this much, its pipeline is at work.
 const STREAM_BYTES: usize = 8_000_001;
@@ -115,4 +124,37 @@ fn stored_bytes(path: &Path) -> u64 {
         Ok(entries) => entries.flatten().map(|entry| stored_bytes(&entry.path())).sum(),
         Err(_) => path.metadata().map_or(0, |file| file.len()),
     }
+}
+
+#[test]
+fn a_stranger_gets_no_files_from_the_local_socket() {
+    /// Sends standard input to a node's local socket, and prints how many descriptors came back, then the reply.
+    const ASK: &str = r"
+import socket, sys
+node = socket.socket(socket.AF_UNIX)
+node.connect('\0howdah-datanode-' + sys.argv[1])
+node.sendall(sys.stdin.buffer.read())
+reply, files, _, _ = socket.recv_fds(node, 4096, 2)
+print(len(files), reply)
+";
+    let (cluster, stranger) = (Cluster::builder().datanodes(1).start(), Stranger::find());
+    cluster.dfs(&["-put", "-", "/private"]).stdin(seeded_bytes(1, 1 << 20)).succeeds();
+    let located = block_on(cluster.client().block_locations(&DfsPath::new("/private").unwrap())).unwrap().remove(0);
+    let block = ExtendedBlock {
+        pool_id: cluster.status().cluster_id,
+        block_id: located.id,
+        generation_stamp: located.generation_stamp,
+        length: None,
+    };
+    let mut request = Vec::new();
+    Operation::ShortCircuit(ShortCircuitAccess { header: BlockHeader { block, token: None }, max_version: 1 })
+        .encode(&mut request);
+    let ask =
+        |python: Command| python.args(["-c", ASK, &located.replicas[0].node_uuid]).stdin(request.clone()).succeeds();
+
+    let granted = ask(Command::new("python3"));
+    assert!(granted.text().starts_with("2 "), "{granted}");
+    // The owner's search path may lead to a Python that others cannot run.
+    let refused = ask(stranger.command("env").args(["PATH=/usr/local/bin:/usr/bin:/bin", "python3"]));
+    assert!(refused.text().starts_with("0 ") && refused.text().contains("--open-to-anyone files"), "{refused}");
 }
