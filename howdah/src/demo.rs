@@ -19,7 +19,7 @@ use crate::{
 const DOCUMENTS: [(&str, &str); 3] = [
     ("LICENSE", include_str!("../../LICENSE")),
     ("shell.md", include_str!("../../docs/shell.md")),
-    ("testing.md", include_str!("../../docs/testing.md")),
+    ("jobs.md", include_str!("../../docs/jobs.md")),
 ];
 const INPUT: &str = "documents";
 const OUTPUT: &str = "counts";

@@ -32,6 +32,9 @@ impl OutputDirectory {
 
     /// Why a job cannot write here if the path is taken.
     pub fn already_exists(&self) -> String {
-        format!("Output directory {:?} already exists; name another, or remove it with `dfs -rm -r`", self.0.as_str())
+        format!(
+            "Output directory {:?} already exists; name a new one, or `dfs -rm -r` it if it is old output",
+            self.0.as_str()
+        )
     }
 }

@@ -102,6 +102,6 @@ async fn call<M: Method>(client: &Client, request: &M) -> Result<M::Response> {
         rpc::Error::Remote(exception) if exception.kind == Kind::NoSuchProtocol => {
             anyhow!("{} has no Howdah scheduler; name a Howdah cluster with HADOOP_CONF_DIR or -fs", client.uri())
         }
-        error => anyhow!("{}", howdah_client::Error::from(error)),
+        error => howdah_client::Error::from(error).into(),
     })
 }

@@ -12,7 +12,7 @@ pub(crate) async fn perform(server: &Client, chore: Chore) -> Result<()> {
     match action {
         Action::Prepare => {
             ensure!(client.try_stat(&output.0).await?.is_none(), output.already_exists());
-            let created = client.mkdirs(&output.attempts()?).await.map_err(|error| anyhow::anyhow!("{error}"));
+            let created = client.mkdirs(&output.attempts()?).await;
             created.with_context(|| format!("Cannot create the output directory {:?}", output.0.as_str()))?;
         }
         Action::Commit { attempts, mark_success } => {

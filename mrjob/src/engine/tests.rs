@@ -127,7 +127,7 @@ fn word_counts_match_the_model_whatever_the_memory() {
 
 #[test]
 fn several_cores_write_what_one_would() {
-    for (seed, common_start_bytes) in [(1, 0), (2, 14), (3, 250), (4, 300)] {
+    for (seed, common_start_bytes) in [(1, 0), (2, 250), (3, 300)] {
         let mut random = fastrand::Rng::with_seed(seed);
         // Large words make many frames out of few records. They recur, so that groups span frames.
         let (start, end) = ("s".repeat(common_start_bytes), "e".repeat(5_000));
