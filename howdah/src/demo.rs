@@ -17,9 +17,9 @@ use crate::{
 };
 
 const DOCUMENTS: [(&str, &str); 3] = [
+    ("README.md", include_str!("../../README.md")),
+    ("ARCHITECTURE.md", include_str!("../../ARCHITECTURE.md")),
     ("LICENSE", include_str!("../../LICENSE")),
-    ("shell.md", include_str!("../../docs/shell.md")),
-    ("jobs.md", include_str!("../../docs/jobs.md")),
 ];
 const INPUT: &str = "documents";
 const OUTPUT: &str = "counts";
