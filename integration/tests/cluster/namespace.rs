@@ -31,7 +31,9 @@ const BLOCK_BYTES: u64 = 1 << 20;
 
 #[test]
 fn random_calls_have_the_same_effects_as_on_apache_hdfs() {
-    let (howdah, apache) = (Cluster::start(), ApacheCluster::builder().datanodes(0).start());
+    // One DataNode more than any file wants. With none to spare, Howdah tells a writer a lower replication on purpose.
+    let howdah = Cluster::builder().datanodes(4).start();
+    let apache = ApacheCluster::builder().datanodes(0).start();
     let [howdah, apache] = [&howdah as &dyn Site, &apache].map(NameNode::of);
     let mut answers_seen = BTreeSet::new();
     let stories = (0..SEEDS).map(|seed| block_on(tell_story(seed, &howdah, &apache, &mut answers_seen)));

@@ -42,6 +42,7 @@ const SERVICES: &[(&str, &str)] = &[
 /// Likewise for the types that no method leads to.
 const ROOTS: &[(&str, &str)] = &[
     ("hdfs.CreateFlag", "hdfs.CreateFlagProto"),
+    ("hdfs.XattrFlag", "hdfs.XAttrSetFlagProto"),
     ("rpc.CallHeader", "common.RpcRequestHeaderProto"),
     ("rpc.ConnectionContext", "common.IpcConnectionContextProto"),
     ("rpc.MethodHeader", "common.RequestHeaderProto"),
