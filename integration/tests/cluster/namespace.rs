@@ -10,7 +10,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use howdah_integration::{ApacheCluster, Cluster, Site, block_on, superuser};
+use howdah_integration::{ApacheCluster, Cluster, Site, block_on, eventually, superuser};
 use howdah_wire::{
     path::NAME_BYTES_MAX,
     proto::hdfs::*,
@@ -54,6 +54,23 @@ fn random_calls_have_the_same_effects_as_on_apache_hdfs() {
     ] {
         assert!(answers_seen.iter().any(|answer| answer.ends_with(expected)), "no call gave {expected}");
     }
+}
+
+#[test]
+fn creating_a_file_renews_the_clients_lease() {
+    let cluster = Cluster::builder().setting("howdah.namenode.lease-soft-limit-sec", "3s").start();
+    let namenode = NameNode::of(&cluster);
+    let create = |user: &str, name: &str| {
+        let path = format!("/tmp/{name}");
+        let call = Call::Create { path, mode: 0o666, parents: false, overwrite: false, replication: 1, close: false };
+        block_on(namenode.answer(user, &call)).map_err(|thrown| thrown.class)
+    };
+    let is_leased = |name| create(USERS[1], name).unwrap_err().ends_with("AlreadyBeingCreatedException");
+    create(USERS[0], "forgotten").unwrap();
+    create(USERS[0], "watched").unwrap();
+    eventually("the lease lapses", || !is_leased("watched"));
+    create(USERS[0], "fresh").unwrap();
+    assert!(is_leased("fresh"));
 }
 
 /// Makes one seed's calls in a directory of its own, and describes the first difference.

@@ -40,7 +40,7 @@ async fn open_for_append(
     call: Option<CallId>,
 ) -> Result<AppendResponse, Exception> {
     let new_block = request.flags() & CreateFlag::NewBlock as u32 != 0;
-    let (path, claimant) = (DfsPath::new(request.path)?, claimant(request.client_name, caller)?);
+    let (path, claimant) = (DfsPath::new(request.path)?, claimant(core, request.client_name, caller)?);
     let block_of = |state: &State, file| state.partial_block(file).filter(|_| !new_block);
     let operation = |located| Operation::Append { path: path.clone(), claimant: claimant.clone(), new_block, located };
     let outcome = with_located_block(core, caller, call, &path, block_of, operation).await?;
@@ -71,7 +71,7 @@ async fn cut(core: &Core, request: TruncateRequest, caller: &Caller, call: Optio
         return Err(Kind::HadoopIllegalArgument
             .because(format!("Cannot truncate to a negative file size: {}.", length_bytes.cast_signed())));
     }
-    let (path, claimant) = (DfsPath::new(request.path)?, claimant(request.client_name, caller)?);
+    let (path, claimant) = (DfsPath::new(request.path)?, claimant(core, request.client_name, caller)?);
     let block_of = |state: &State, file| state.block_cut_at(file, length_bytes).map(|(block, _)| block);
     let operation =
         |located| Operation::Truncate { path: path.clone(), claimant: claimant.clone(), length_bytes, located };

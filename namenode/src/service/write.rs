@@ -72,7 +72,7 @@ fn create_operation(core: &Core, request: CreateRequest, caller: &Caller) -> Res
         may_be_new: flags & CreateFlag::Create as u32 != 0,
         overwrite: flags & CreateFlag::Overwrite as u32 != 0,
         create_parents: request.create_parent,
-        claimant: claimant(request.client_name, caller)?,
+        claimant: claimant(core, request.client_name, caller)?,
         path: DfsPath::new(request.path)?,
     })
 }
@@ -267,7 +267,9 @@ pub(super) fn renew_lease(core: &Core, request: RenewLeaseRequest, _: &Caller) -
     Ok(Empty {})
 }
 
-pub(super) fn claimant(client_name: String, caller: &Caller) -> Result<Claimant, Exception> {
+/// Asking for a lease renews those that the client has, as in Hadoop, so a new one never starts out lapsed.
+pub(super) fn claimant(core: &Core, client_name: String, caller: &Caller) -> Result<Claimant, Exception> {
+    core.leases.renew(&client_name);
     Ok(Claimant { holder: identifier("A client's name", client_name)?, host: caller.address.ip() })
 }
 
