@@ -129,6 +129,15 @@ impl Client {
         self.rpc.call(request).await.map_err(|error| Error::about(path, error))
     }
 
+    /// Makes a call whose reply is empty.
+    pub(crate) async fn change(
+        &self,
+        path: &DfsPath,
+        request: &impl rpc::Method<Response = hdfs::Empty>,
+    ) -> Result<()> {
+        self.call(path, request).await.map(drop)
+    }
+
     pub(crate) async fn server_defaults(&self) -> Result<&hdfs::ServerDefaults> {
         let fetch = || async { Ok(self.rpc.call(&hdfs::GetServerDefaultsRequest {}).await?.defaults) };
         self.shared.server_defaults.get_or_try_init(fetch).await

@@ -21,7 +21,7 @@ pub(crate) struct Config {
     pub(crate) replication: Option<u16>,
     pub(crate) block_size_bytes: Option<u64>,
     pub(crate) umask: u16,
-    pub(crate) trash: bool,
+    pub(crate) trash_interval: Duration,
     pub(crate) short_circuit: bool,
     dial_by_name: bool,
     pub(crate) socket_timeout: Duration,
@@ -47,7 +47,7 @@ impl Config {
             umask: settings
                 .parsed("fs.permissions.umask-mode", "a mask such as 022 or u=rwx,g=rx,o=", parse_umask)?
                 .unwrap_or(0o022),
-            trash: settings.number("fs.trash.interval", 0.0)? > 0.0,
+            trash_interval: settings.duration("fs.trash.interval", Duration::from_secs(60), Duration::ZERO)?,
             short_circuit: settings.boolean("dfs.client.read.shortcircuit", true)?,
             dial_by_name: settings.boolean("dfs.client.use.datanode.hostname", false)?,
             // To Hadoop, zero means no limit.
@@ -57,11 +57,15 @@ impl Config {
         })
     }
 
+    /// The name or address by which to reach a DataNode.
+    pub(crate) fn host<'a>(&self, node: &'a DatanodeId) -> &'a str {
+        if self.dial_by_name { &node.host_name } else { &node.ip_address }
+    }
+
     /// Connects to a DataNode's transfer port.
     pub(crate) async fn dial(&self, node: &DatanodeId) -> io::Result<TcpStream> {
-        let host = if self.dial_by_name { &node.host_name } else { &node.ip_address };
         let port = u16::try_from(node.transfer_port).map_err(io::Error::other)?;
-        let stream = TcpStream::connect((host.as_str(), port)).await?;
+        let stream = TcpStream::connect((self.host(node), port)).await?;
         stream.set_nodelay(true)?;
         Ok(stream)
     }

@@ -82,8 +82,16 @@ impl Error {
             Kind::ParentNotDirectory => Error::NotADirectory(path),
             Kind::AccessControl if summary(exception).ends_with("(is not a directory)") => Error::NotADirectory(path),
             Kind::DirectoryNotEmpty => Error::NotEmpty(path),
+            Kind::Other(ref class) if class.ends_with(".UnknownCryptoProtocolVersionException") => {
+                Error::encrypted(&path)
+            }
             _ => error.into(),
         }
+    }
+
+    /// Without the keys, a read would give ciphertext, and a write would store what nobody can decrypt.
+    pub(crate) fn encrypted(path: &DfsPath) -> Error {
+        Error::Invalid(format!("{}: This client cannot use files in encryption zones; use `hadoop fs`", quoted(path)))
     }
 }
 

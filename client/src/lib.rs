@@ -24,29 +24,38 @@
 
 #![warn(missing_docs)]
 
+mod acl;
 mod blocking;
 mod client;
 mod cluster;
 mod config;
 mod connections;
 mod error;
+mod files;
 mod glob;
 mod idle;
 mod namespace;
 mod read;
 mod status;
+mod storage;
 mod trash;
 mod write;
+mod xattr;
 
+pub use acl::{Acl, AclEntry};
 pub use blocking::{BlockingReader, BlockingWriter};
 pub use client::Client;
 pub use config::Uri;
 pub use error::{Error, Result};
 pub use glob::{Glob, GlobBranch, GlobStep, NamePattern};
 pub use howdah_wire::DfsPath;
-pub use howdah_wire::proto::hdfs::ContentSummary;
+pub use howdah_wire::proto::hdfs::acl_entry::Class as AclClass;
+pub use howdah_wire::proto::hdfs::{ContentSummary, FsStats, QuotaUsage, StoragePolicy};
 pub use howdah_wire::proto::howdah::ClusterStatus;
 pub use howdah_wire::settings::Settings;
 pub use read::FileReader;
 pub use status::{BlockLocation, FileKind, FileStatus, Page, Replica};
+pub use storage::Quota;
+pub use trash::Trashed;
 pub use write::{CreateOptions, FileWriter};
+pub use xattr::{Xattr, XattrEncoding, XattrWrite};

@@ -67,6 +67,12 @@ impl Client {
         Ok(Page { entries, remaining: listing.remaining.into() })
     }
 
+    /// Fails with [`Error::Denied`] unless this user has all of these permissions on `path`: read (4), write (2) and
+    /// execute (1).
+    pub async fn check_access(&self, path: &DfsPath, permissions: u8) -> Result<()> {
+        self.change(path, &hdfs::CheckAccessRequest { path: path.to_string(), action: (permissions & 7).into() }).await
+    }
+
     /// The totals of everything at and beneath `path`.
     pub async fn content_summary(&self, path: &DfsPath) -> Result<ContentSummary> {
         Ok(self.call(path, &hdfs::GetContentSummaryRequest { path: path.to_string() }).await?.summary)
@@ -90,24 +96,30 @@ impl Client {
 
     /// Makes a directory and any missing parents, like `mkdir -p`.
     pub async fn mkdirs(&self, path: &DfsPath) -> Result<()> {
-        self.mkdirs_with_mode(path, 0o777 & !self.config().umask).await
+        self.mkdirs_unmasked(path, 0o777 & !self.config().umask, 0o777).await
     }
 
     /// Like [`mkdirs`](Self::mkdirs), but a new directory gets exactly this mode, whatever the umask.
     pub async fn mkdirs_with_mode(&self, path: &DfsPath, mode: u16) -> Result<()> {
-        self.make_directory(path, mode, true).await
+        self.mkdirs_unmasked(path, mode, mode).await
+    }
+
+    /// Like [`mkdirs_with_mode`](Self::mkdirs_with_mode), but beneath a default ACL, which overrules a umask, the
+    /// directory starts from `unmasked_mode`.
+    pub async fn mkdirs_unmasked(&self, path: &DfsPath, mode: u16, unmasked_mode: u16) -> Result<()> {
+        self.make_directory(path, mode, unmasked_mode, true).await
     }
 
     /// Like [`mkdirs`](Self::mkdirs), but fails with [`Error::NotFound`] unless the parent exists.
     pub async fn mkdir(&self, path: &DfsPath) -> Result<()> {
-        self.make_directory(path, 0o777 & !self.config().umask, false).await
+        self.make_directory(path, 0o777 & !self.config().umask, 0o777, false).await
     }
 
-    async fn make_directory(&self, path: &DfsPath, mode: u16, create_parent: bool) -> Result<()> {
-        let permission = hdfs::Permission { mode: mode.into() };
-        self.call(path, &hdfs::MkdirsRequest { path: path.to_string(), permission, create_parent, unmasked: None })
-            .await?;
-        Ok(())
+    async fn make_directory(&self, path: &DfsPath, mode: u16, unmasked_mode: u16, create_parent: bool) -> Result<()> {
+        let [permission, unmasked] = [mode, unmasked_mode].map(|mode| hdfs::Permission { mode: mode.into() });
+        let request =
+            hdfs::MkdirsRequest { path: path.to_string(), permission, create_parent, unmasked: Some(unmasked) };
+        self.call(path, &request).await.map(drop)
     }
 
     /// Gives a file or directory the path `to`, whose parent must exist. Of several callers that race for one name,

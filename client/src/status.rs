@@ -5,6 +5,9 @@ use howdah_wire::{DfsPath, mode};
 
 /// The rack of a node that was given none.
 const RACK_DEFAULT: &str = "/default-rack";
+const FLAG_ACL: u32 = 1;
+const FLAG_ENCRYPTED: u32 = 2;
+const FLAG_ERASURE_CODED: u32 = 4;
 
 /// What a path leads to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,6 +45,14 @@ pub struct FileStatus {
     pub file_id: u64,
     /// How many entries a directory has.
     pub children: u64,
+    /// Whether it has more of an [`Acl`](crate::Acl) than its mode says.
+    pub has_acl: bool,
+    /// Whether it lies in one of Apache HDFS's encryption zones, where this client neither reads nor writes.
+    pub encrypted: bool,
+    /// Whether Apache HDFS stores it in stripes, which this client does not read.
+    pub erasure_coded: bool,
+    /// The id of its own [`StoragePolicy`](crate::StoragePolicy) or of the nearest one above, or zero.
+    pub storage_policy: u32,
 }
 
 impl FileStatus {
@@ -57,6 +68,10 @@ impl FileStatus {
             block_size_bytes: status.block_size(),
             file_id: status.file_id(),
             children: status.child_count().try_into().unwrap_or(0),
+            has_acl: status.flags() & FLAG_ACL != 0,
+            encrypted: status.flags() & FLAG_ENCRYPTED != 0,
+            erasure_coded: status.flags() & FLAG_ERASURE_CODED != 0,
+            storage_policy: status.storage_policy(),
             owner: status.owner,
             group: status.group,
         }

@@ -11,6 +11,7 @@ pub mod proto;
 pub mod rpc;
 pub mod settings;
 pub mod transfer;
+pub mod trash;
 
 pub use exception::{Exception, Kind};
 pub use path::DfsPath;

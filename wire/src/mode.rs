@@ -15,6 +15,15 @@ pub fn symbolic(mode: u16) -> String {
     "rwxrwxrwx".chars().enumerate().map(letter).collect()
 }
 
+/// Three permission bits as text, such as `r-x`.
+pub fn triple(bits: u8) -> &'static str {
+    ["---", "--x", "-w-", "-wx", "r--", "r-x", "rw-", "rwx"][usize::from(bits & 7)]
+}
+
+pub fn parse_triple(text: &str) -> Option<u8> {
+    (0..8).find(|bits| triple(*bits) == text)
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -118,7 +118,9 @@ impl Cursor {
         buffer: &mut [u8],
     ) -> Result<(Source, usize), Failure> {
         let client = &self.file.client;
-        if let Some(handle) = ReplicaHandle::obtain(client, &block.block, &node.id.uuid).await {
+        if !self.file.is_unfinished(block)
+            && let Some(handle) = ReplicaHandle::obtain(client, &block.block, &node.id.uuid).await
+        {
             let mut source = Source::new(Chunks::Local(LocalChunks::new(handle, self.verify, self.disk_wait)));
             match source.read(range.start, buffer).await {
                 Ok(read_bytes) => return Ok((source, read_bytes)),

@@ -10,6 +10,7 @@ use howdah_wire::DfsPath;
 use howdah_wire::proto::hdfs::{DatanodeInfo, LocatedBlock, ReportBadBlocksRequest};
 use parking_lot::Mutex;
 
+use super::unfinished;
 use crate::error::quoted;
 use crate::{Client, Error, Result};
 
@@ -18,22 +19,36 @@ pub(super) struct OpenFile {
     pub(super) path: DfsPath,
     pub(super) length_bytes: u64,
     blocks: Mutex<Vec<Arc<LocatedBlock>>>,
+    /// The block that was being written, whose files may still change.
+    unfinished_id: Option<u64>,
     /// Block ids and node uuids.
     damaged: Mutex<HashSet<(u64, String)>>,
 }
 
 impl OpenFile {
     pub(super) async fn open(client: &Client, path: &DfsPath) -> Result<OpenFile> {
-        let located = client.locate(path).await?;
+        let mut located = client.locate(path).await?;
+        if located.encryption.is_some() {
+            return Err(Error::encrypted(path));
+        }
         // Read as a plain block, a striped group would give its first stripe's cells, with good checksums.
         if located.blocks.iter().any(|located| located.block.block_id.cast_signed() < 0) {
             return Err(Error::Invalid(format!("{}: This client cannot read erasure-coded files", quoted(path))));
+        }
+        let mut unfinished_id = None;
+        if let Some(mut last) = located.last_block.filter(|_| !located.last_block_complete) {
+            last.block.length = Some(unfinished::visible_bytes(client, path, &last).await?);
+            located.file_length = last.offset + last.block.length();
+            located.blocks.retain(|block| block.block.block_id != last.block.block_id);
+            unfinished_id = Some(last.block.block_id);
+            located.blocks.push(last);
         }
         Ok(OpenFile {
             client: client.clone(),
             path: path.clone(),
             length_bytes: located.file_length,
             blocks: Mutex::new(located.blocks.into_iter().map(Arc::new).collect()),
+            unfinished_id,
             damaged: Mutex::default(),
         })
     }
@@ -49,8 +64,13 @@ impl OpenFile {
     /// Asks the NameNode again where the blocks are.
     pub(super) async fn refresh(&self) -> Result<()> {
         let located = self.client.locate(&self.path).await?;
-        for (known, fresh) in self.blocks.lock().iter_mut().zip(located.blocks) {
+        let all = located.blocks.into_iter().chain(located.last_block);
+        for (known, mut fresh) in self.blocks.lock().iter_mut().zip(all) {
             if known.block.block_id == fresh.block.block_id {
+                // The NameNode does not know how long an unfinished block is.
+                if self.is_unfinished(known) {
+                    fresh.block.length = known.block.length;
+                }
                 *known = Arc::new(fresh);
             }
         }
@@ -66,6 +86,10 @@ impl OpenFile {
             (self.is_damaged(block, node), is_suspect, preferred_uuid != Some(&node.id.uuid))
         });
         nodes
+    }
+
+    pub(super) fn is_unfinished(&self, block: &LocatedBlock) -> bool {
+        self.unfinished_id == Some(block.block.block_id)
     }
 
     pub(super) fn is_damaged(&self, block: &LocatedBlock, node: &DatanodeInfo) -> bool {

@@ -9,6 +9,7 @@ mod local;
 mod reader;
 mod remote;
 mod source;
+mod unfinished;
 
 use std::io;
 use std::sync::Arc;

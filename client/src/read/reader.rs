@@ -22,7 +22,8 @@ const WINDOW_BYTES_MIN: usize = 32 << 10;
 const WINDOW_BYTES_MAX: usize = 1 << 20;
 
 impl Client {
-    /// Opens a file for reading. The reader sees the blocks that are finished now, and no later ones.
+    /// Opens a file for reading. Of a file that is still being written, the reader sees at least what has been
+    /// flushed by now, and nothing that is written later.
     pub async fn open(&self, path: &DfsPath) -> Result<FileReader> {
         let cursor = Cursor::new(OpenFile::open(self, path).await?);
         Ok(FileReader { cursor, position: 0, window: Window::default(), filling: Mutex::new(None) })

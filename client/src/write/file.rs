@@ -50,6 +50,7 @@ impl OpenFile {
             create_parent: !options.require_parent,
             replication,
             block_size: block_size_bytes,
+            unmasked: Some(hdfs::Permission { mode: options.unmasked_mode.or(options.mode).unwrap_or(0o666).into() }),
             ..Default::default()
         };
         let id = client.call(path, &request).await?.status.unwrap_or_default().file_id();

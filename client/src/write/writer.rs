@@ -36,6 +36,8 @@ pub struct CreateOptions {
     pub block_size_bytes: Option<u64>,
     /// The exact mode. Defaults to `0o666` less the umask.
     pub mode: Option<u16>,
+    /// The mode to start from beneath a default ACL, which overrules a umask. Defaults to `mode`, or else `0o666`.
+    pub unmasked_mode: Option<u16>,
     /// DataNodes to put replicas on if possible, each as in [`Replica::address`](crate::Replica::address).
     pub favored_nodes: Vec<String>,
 }

@@ -5,17 +5,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use howdah_wire::DfsPath;
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use howdah_wire::{
+    DfsPath,
+    trash::{CURRENT, checkpoint_ms, checkpoint_name},
+};
+use jiff::tz::TimeZone;
 
 use crate::{
     core::{Core, now_ms},
     state::{Operation, State},
 };
 
-const CURRENT: &str = "Current";
-const NAME_FORMAT: &str = "%y%m%d%H%M%S";
-const NAME_BYTES: usize = 12;
 const CHECK_INTERVAL_MAX: Duration = Duration::from_secs(60);
 /// A real trash has a handful of checkpoints.
 const ENTRIES_PER_BIN_MAX: usize = 1_000;
@@ -51,13 +51,9 @@ fn due(state: &State, schedule: Schedule, now_ms: u64, zone: &TimeZone) -> Vec<O
         // The bin's own time is at least that at which `Current` was made.
         if state.tree.child(bin, CURRENT).is_some()
             && has_passed(schedule.checkpoint_interval, state.tree.inode(bin).modified_ms)
+            && let (Ok(source), Ok(destination)) = (path.child(CURRENT), path.child(&checkpoint_name(now_ms, zone)))
         {
-            let now = zone.to_datetime(Timestamp::from_millisecond(now_ms.cast_signed()).unwrap_or_default());
-            if let (Ok(source), Ok(destination)) =
-                (path.child(CURRENT), path.child(&now.strftime(NAME_FORMAT).to_string()))
-            {
-                operations.push(Operation::Rename { source, destination, overwrite: false, to_trash: false });
-            }
+            operations.push(Operation::Rename { source, destination, overwrite: false, to_trash: false });
         }
         let names = state.tree.children_after(bin, b"").0.take(ENTRIES_PER_BIN_MAX).map(|id| state.tree.name(id));
         // A name has whole seconds, so the last of them counts.
@@ -68,13 +64,6 @@ fn due(state: &State, schedule: Schedule, now_ms: u64, zone: &TimeZone) -> Vec<O
         );
     }
     operations
-}
-
-/// When a checkpoint was made. Hadoop adds `-1`, `-2` and so on to a name that is taken.
-fn checkpoint_ms(name: &str, zone: &TimeZone) -> Option<u64> {
-    let digits = name.split('-').next().filter(|digits| digits.len() == NAME_BYTES)?;
-    let time = zone.to_ambiguous_timestamp(DateTime::strptime(NAME_FORMAT, digits).ok()?).later().ok()?;
-    time.as_millisecond().try_into().ok()
 }
 
 #[cfg(test)]

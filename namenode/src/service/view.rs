@@ -146,6 +146,7 @@ impl<'a> Locator<'a> {
             under_construction: files.leases.get(file).is_some(),
             last_block: last.map(|last| self.for_reading(last, last_offset)),
             last_block_complete: last.is_some() && !is_unfinished,
+            encryption: None,
         }
     }
 

@@ -2,10 +2,15 @@
 //!
 //! Nothing in the trash is ever overwritten. A name that is taken gets the time in milliseconds appended.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+mod checkpoints;
+
+use std::time::Duration;
 
 use howdah_wire::DfsPath;
 use howdah_wire::path::NAME_BYTES_MAX;
+use howdah_wire::trash::CURRENT;
+
+pub use checkpoints::Trashed;
 
 use crate::error::quoted;
 use crate::namespace::Rename;
@@ -15,22 +20,37 @@ use crate::{Client, Error, Result};
 const TRASH_MODE: u16 = 0o700;
 /// An attempt is repeated when a name is taken, or when the NameNode has just moved `Current` aside. Neither happens
 /// often in a row.
-const ATTEMPTS_MAX: u128 = 16;
+const ATTEMPTS_MAX: u64 = 16;
+/// The length of a time in milliseconds, from 2001 until 2286.
+const STAMP_DIGITS: usize = 13;
 
 impl Client {
+    /// This user's trash, which need not exist.
+    pub fn trash_root(&self) -> Result<DfsPath> {
+        Ok(self.home()?.child(".Trash")?)
+    }
+
+    /// How long things stay in the trash. The NameNode's setting wins, and zero means that the trash is off.
+    async fn trash_interval(&self) -> Result<Duration> {
+        Ok(match self.server_defaults().await?.trash_interval_minutes() {
+            0 => self.config().trash_interval,
+            minutes => Duration::from_secs(minutes.saturating_mul(60)),
+        })
+    }
+
     /// Moves a file or directory to this user's trash, and returns where it went.
     ///
     /// Returns `None` and changes nothing when the trash is off, or when `path` is in the trash already. A shell then
     /// goes on to [`delete`](Self::delete).
     pub async fn trash(&self, path: &DfsPath) -> Result<Option<DfsPath>> {
         self.stat(path).await?;
-        if self.server_defaults().await?.trash_interval_minutes() == 0 && !self.config().trash {
+        if self.trash_interval().await?.is_zero() {
             return Ok(None);
         }
-        let Some(wanted) = place_in_trash(&self.home()?, path)? else { return Ok(None) };
+        let Some(wanted) = place_in_trash(&self.trash_root()?, path)? else { return Ok(None) };
         let mut directory = wanted.parent().expect("the trash is not the root");
         let mut name = wanted.name().to_owned();
-        let now_ms = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+        let now_ms = now_ms();
         let mut attempt = 0;
         loop {
             let target = directory.child(&name)?;
@@ -52,7 +72,7 @@ impl Client {
     }
 
     /// A stand-in for `directory`, which cannot be made because a file in the trash has one of its names.
-    async fn step_around_file(&self, directory: DfsPath, stamp_ms: u128) -> Result<DfsPath> {
+    async fn step_around_file(&self, directory: DfsPath, stamp_ms: u64) -> Result<DfsPath> {
         let mut obstacle = directory.clone();
         while let Some(parent) = obstacle.parent() {
             match self.try_stat(&obstacle).await? {
@@ -68,22 +88,31 @@ impl Client {
     }
 }
 
-/// Where `path` belongs in the trash of the user who lives at `home`, unless it is there already.
-fn place_in_trash(home: &DfsPath, path: &DfsPath) -> Result<Option<DfsPath>> {
-    let trash = home.child(".Trash")?;
-    if path.starts_with(&trash) {
+/// Where `path` belongs in the `trash`, unless it is there already.
+fn place_in_trash(trash: &DfsPath, path: &DfsPath) -> Result<Option<DfsPath>> {
+    if path.starts_with(trash) {
         return Ok(None);
     }
     if trash.starts_with(path) {
         return Err(Error::Invalid(format!("Cannot move {} to the trash, as it contains the trash", quoted(path))));
     }
-    Ok(Some(DfsPath::new(format!("{trash}/Current{path}"))?))
+    Ok(Some(DfsPath::new(format!("{trash}/{CURRENT}{path}"))?))
 }
 
 /// `name` with a time appended, and cut short where the two would be too long for a name.
-fn stamped(name: &str, stamp_ms: u128) -> String {
+fn stamped(name: &str, stamp_ms: u64) -> String {
     let stamp = stamp_ms.to_string();
     format!("{}{stamp}", &name[..name.floor_char_boundary(NAME_BYTES_MAX - stamp.len())])
+}
+
+/// The time in `name`, if it is what [`stamped`] makes of `plain`.
+fn stamp_of(name: &str, plain: &str) -> Option<u64> {
+    let stamp_ms = name.get(name.len().checked_sub(STAMP_DIGITS)?..)?.parse().ok()?;
+    (name == stamped(plain, stamp_ms)).then_some(stamp_ms)
+}
+
+fn now_ms() -> u64 {
+    jiff::Timestamp::now().as_millisecond().try_into().unwrap_or(0)
 }
 
 #[cfg(test)]
@@ -91,7 +120,7 @@ mod tests {
     use super::*;
 
     fn place(path: &str) -> Result<Option<String>> {
-        Ok(place_in_trash(&DfsPath::new("/user/ada")?, &DfsPath::new(path)?)?.map(String::from))
+        Ok(place_in_trash(&DfsPath::new("/user/ada/.Trash")?, &DfsPath::new(path)?)?.map(String::from))
     }
 
     #[test]
@@ -109,6 +138,8 @@ mod tests {
     #[test]
     fn a_stamped_name_is_still_short_enough() {
         assert_eq!(stamped("a", 1_800_000_000_000), "a1800000000000");
+        assert_eq!(stamp_of("a1800000000000", "a"), Some(1_800_000_000_000));
+        assert_eq!(["a", "a2", "ab1800000000000"].map(|name| stamp_of(name, "a")), [None; 3]);
         assert_eq!(stamped(&"表".repeat(85), 1_800_000_000_000), "表".repeat(80) + "1800000000000");
     }
 }
