@@ -41,7 +41,13 @@ impl Options {
         };
         let heartbeat_interval = positive("dfs.heartbeat.interval", second, 3 * second)?;
         let recheck_interval = positive("dfs.namenode.heartbeat.recheck-interval", millisecond, 5 * minute)?;
-        let trash_interval = settings.duration("fs.trash.interval", minute, 24 * 60 * minute)?;
+        // Hadoop's clients read these two as well, and take fractions but no units.
+        let minutes = |key| {
+            settings.parsed(key, "a number of minutes", |text| {
+                Duration::try_from_secs_f64(text.parse::<f64>().ok()? * 60.0).ok()
+            })
+        };
+        let trash_interval = minutes("fs.trash.interval")?.unwrap_or(24 * 60 * minute);
         Ok(Self {
             replication: settings.number("dfs.replication", 3)?,
             replication_max: settings.number("dfs.replication.max", 512)?,
@@ -53,14 +59,9 @@ impl Options {
             supergroup: settings.trimmed("dfs.permissions.superusergroup").as_deref().unwrap_or("supergroup").into(),
             access_time_precision: settings.duration("dfs.namenode.accesstime.precision", millisecond, 60 * minute)?,
             trash_interval,
-            trash_checkpoint_interval: match settings.duration(
-                "fs.trash.checkpoint.interval",
-                minute,
-                trash_interval,
-            )? {
-                Duration::ZERO => trash_interval,
-                interval => interval.min(trash_interval),
-            },
+            trash_checkpoint_interval: minutes("fs.trash.checkpoint.interval")?
+                .filter(|interval| !interval.is_zero())
+                .map_or(trash_interval, |interval| interval.min(trash_interval)),
             lease_soft_limit: positive("howdah.namenode.lease-soft-limit-sec", second, minute)?,
             lease_hard_limit: positive("dfs.namenode.lease-hard-limit-sec", second, 20 * minute)?,
             heartbeat_interval,

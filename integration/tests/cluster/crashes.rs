@@ -163,6 +163,12 @@ fn killing_the_cluster_during_writes_loses_no_acknowledged_file() {
 }
 
 #[test]
+fn killing_the_cluster_while_it_writes_checkpoints_loses_no_acknowledged_file() {
+    let cluster = Cluster::builder().setting("dfs.namenode.checkpoint.txns", 20).start();
+    write_through_crashes(cluster, 5, |cluster, _| cluster.kill());
+}
+
+#[test]
 fn killing_the_roles_one_after_another_loses_no_acknowledged_file() {
     write_through_crashes(Cluster::builder().separate_roles().start(), 4, |cluster, round| {
         match round as usize {

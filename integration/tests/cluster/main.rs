@@ -9,6 +9,7 @@ mod datanodes;
 mod interchange;
 mod jobs;
 mod life_cycle;
+mod namenode;
 mod namespace;
 mod raw;
 mod schema;

@@ -66,7 +66,10 @@ async fn take_step(core: &Core, id: BlockId) -> (BlockId, bool) {
                 ask(core, from, &CopyRequest { cluster_id, replica: Some(block.into()), target }, STEP_TIME_MAX).await;
             if copied.is_some() {
                 let state = core.state.read();
-                core.cluster.write().handle_replica(&state, to, block, Condition::Finalized).unwrap_or_default();
+                let mut cluster = core.cluster.write();
+                // The copy has replaced whatever the node had.
+                cluster.handle_loss(to, id);
+                cluster.handle_replica(&state, to, block, Condition::Finalized).unwrap_or_default();
             }
             copied.is_some()
         }

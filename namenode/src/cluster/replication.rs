@@ -4,7 +4,7 @@
 
 use std::time::Instant;
 
-use super::{Cluster, Health, Wish};
+use super::{Cluster, Condition, Health, Wish};
 use crate::{
     ids::{BlockId, BlockVersion, NodeId},
     state::State,
@@ -35,7 +35,9 @@ impl Cluster {
         let sources: Vec<_> =
             holders.iter().filter(|(_, node)| node.health(now, self.patience) == Health::Live).collect();
         let &(from, source) = sources[turn.checked_rem(sources.len() as u64)? as usize];
-        let excluded: Vec<&str> = holders.iter().map(|(_, node)| node.id.uuid.as_str()).collect();
+        let damaged = self.replicas.claims(id).iter().filter(|claim| claim.condition == Condition::Damaged);
+        let taken = holders.iter().map(|&(_, node)| node).chain(damaged.filter_map(|claim| self.node(claim.node)));
+        let excluded: Vec<&str> = taken.map(|node| node.id.uuid.as_str()).collect();
         let wish = Wish {
             replication: 1,
             block_bytes: block.length.get(),

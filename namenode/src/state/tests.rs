@@ -1,5 +1,6 @@
 //! Stories told to the state machine, and a seeded comparison with a model.
 
+mod format;
 mod model;
 mod reshaping;
 mod stories;
