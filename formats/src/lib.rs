@@ -1,27 +1,41 @@
-//! What is inside files: lines and words of text, compression, and Hadoop's variable-length integers.
+//! What is inside files: lines and words of text, compression, SequenceFiles and Hadoop's variable-length integers.
 //!
 //! Nothing here knows where bytes come from, so jobs, the shell and previews all read them the same way.
 
 mod codec;
+mod display;
+mod input;
 mod lines;
+mod sequence_file;
 mod text;
 pub mod vint;
+mod writable;
 
 use std::io;
 
 pub use codec::Codec;
+pub use display::as_text;
 pub use lines::{LINE_BYTES_MAX, Line, LineReader, Lines};
 pub use text::{decode_text, words};
+
+/// Enough that a source is asked seldom, and little enough to stay in the core's cache.
+const SOURCE_BUFFER_BYTES: usize = 128 << 10;
 
 /// A fault in a file's content, which reading it again will not cure.
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
     #[error("the line at byte {offset} is longer than the limit of {limit_bytes} bytes; break it into shorter lines")]
     LineTooLong { offset: u64, limit_bytes: usize },
-    #[error("its name says that it is {0}, which Howdah cannot read; store it uncompressed or as gzip")]
-    UnsupportedCodec(Codec),
     #[error("it is truncated or is not {codec} ({cause}); store the file again")]
     BadArchive { codec: Codec, cause: io::Error },
+    #[error("it is not in Hadoop's framing of Snappy and LZ4; decompress it with the tool that made it")]
+    ForeignFraming,
+    #[error("it is a truncated or damaged SequenceFile ({0}); store the file again")]
+    BadSequenceFile(&'static str),
+    #[error("{part} in it is damaged, or over the limit of {limit_bytes} bytes; write the file in smaller pieces")]
+    TooLarge { part: &'static str, limit_bytes: usize },
+    #[error("it is {0}, which Howdah cannot decode; read it with Hadoop's own tools")]
+    Unsupported(String),
 }
 
 impl FormatError {

@@ -3,7 +3,7 @@
 
 use std::{cmp::Reverse, collections::HashMap, ops::Range};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use howdah_client::{BlockLocation, Client, FileStatus};
 use howdah_formats::Codec;
@@ -116,10 +116,7 @@ impl Cutter {
 
     fn add(&mut self, file: &FileStatus, blocks: &[BlockLocation]) -> Result<()> {
         let split_bytes = match Codec::of_name(file.name()) {
-            Some(codec) => {
-                codec.check_readable().with_context(|| format!("Cannot read {:?}", file.path.as_str()))?;
-                u64::MAX
-            }
+            Some(_) => u64::MAX,
             None => file.block_size_bytes.min(self.split_bytes_max).max(self.split_bytes_min),
         };
         for Range { start, end } in cut(file.length_bytes, split_bytes) {

@@ -26,7 +26,8 @@ Jobs:
   wordcount IN... OUT   Counts how often each word occurs
 
 IN is a file, a directory, a quoted glob, or several of them with commas between.
-Names that start with _ or . are skipped, and .gz files are decompressed.
+Names that start with _ or . are skipped.
+Files that end in .gz, .bz2, .zst, .snappy, .lz4 or .deflate are decompressed.
 OUT is a directory that does not exist yet. It gets part-r-00000 and _SUCCESS.
 Paths are in HDFS, and relative ones start at /user/<your name>.
 

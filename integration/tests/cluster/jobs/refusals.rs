@@ -8,16 +8,15 @@ use super::{exists, like_hadoop::gzip, only_part, seeded_text, store};
 #[test]
 fn a_job_that_cannot_start_says_why_and_changes_nothing() {
     let cluster = Cluster::start();
-    for name in ["/in", "/taken/file", "/nested/more/file", "/packed/words.bz2", "/_hidden"] {
+    for name in ["/in", "/taken/file", "/nested/more/file", "/_hidden"] {
         store(&cluster, name, "words");
     }
-    let cases: [(&[&str], &[&str]); 13] = [
+    let cases: [(&[&str], &[&str]); 12] = [
         (&["/missing", "/out"], &["/missing", "matches nothing", "dfs -put"]),
         (&["/in,/no*ne", "/out"], &["/no*ne", "matches nothing"]),
         (&["/in,", "/out"], &["empty", "comma"]),
         (&["/_hidden", "/out"], &["/_hidden", "is hidden"]),
         (&["/nested", "/out"], &["/nested/more", "recursive=true"]),
-        (&["/packed", "/out"], &["words.bz2", "bzip2"]),
         (&["/in", "/taken"], &["/taken", "already exists", "dfs -rm -r"]),
         (&["/in", "/in/out"], &["/in/out", "Not a directory"]),
         (&["/in", "/out:1"], &["colon"]),

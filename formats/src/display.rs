@@ -1,0 +1,100 @@
+//! Any file as text, as `hadoop fs -text` shows it. A file's first bytes count for more than its name.
+
+use std::io::{self, Cursor, Read};
+
+use crate::{
+    Codec, FormatError, SOURCE_BUFFER_BYTES,
+    sequence_file::{self, SequenceFile},
+    writable::{self, Printer},
+};
+
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+const AVRO_MAGIC: &[u8] = b"Obj\x01";
+
+/// Reads `source` decompressed, or as a line for each record of a SequenceFile, or else as it is.
+pub fn as_text<'a>(file_name: &str, mut source: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let mut start = Vec::new();
+    source.by_ref().take(AVRO_MAGIC.len() as u64).read_to_end(&mut start)?;
+    if start == AVRO_MAGIC {
+        return Err(FormatError::Unsupported("an Avro file".into()).into());
+    }
+    let is_sequence_file = start.starts_with(sequence_file::MAGIC);
+    let codec = match &start[..] {
+        [] | [_] => None,
+        start if start.starts_with(GZIP_MAGIC) => Some(Codec::Gzip),
+        _ => Codec::of_name(file_name),
+    };
+    let source = Cursor::new(start).chain(source);
+    Ok(match codec {
+        _ if is_sequence_file => Box::new(RecordLines::new(SequenceFile::open(source)?)?),
+        Some(codec) => Box::new(codec.decompress(source)?),
+        None => Box::new(source),
+    })
+}
+
+/// Each record as its key, a tab, its value and a line end.
+struct RecordLines<R> {
+    file: SequenceFile<R>,
+    print_key: Printer,
+    print_value: Printer,
+    lines: Cursor<Vec<u8>>,
+    /// Kept back until the lines before it have been read.
+    failure: Option<io::Error>,
+}
+
+impl<R: Read> RecordLines<R> {
+    fn new(file: SequenceFile<R>) -> Result<Self, FormatError> {
+        let (print_key, print_value) = (writable::printer(&file.key_class)?, writable::printer(&file.value_class)?);
+        Ok(Self { file, print_key, print_value, lines: Cursor::default(), failure: None })
+    }
+
+    /// Replaces `lines` with a buffer's worth, so that the reader need not make a system call for each.
+    fn print_records(&mut self) -> io::Result<()> {
+        self.lines.set_position(0);
+        let lines = self.lines.get_mut();
+        lines.clear();
+        while lines.len() < SOURCE_BUFFER_BYTES
+            && let Some((key, value)) = self.file.next_record()?
+        {
+            let line_start = lines.len();
+            for (print, bytes, end) in [(self.print_key, key, b'\t'), (self.print_value, value, b'\n')] {
+                if print(bytes, lines).is_none() {
+                    lines.truncate(line_start);
+                    return Err(FormatError::BadSequenceFile("a record does not match its class").into());
+                }
+                lines.push(end);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<R: Read> Read for RecordLines<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let all_read = |lines: &Cursor<Vec<u8>>| lines.position() == lines.get_ref().len() as u64;
+        if all_read(&self.lines) && self.failure.is_none() {
+            self.failure = self.print_records().err();
+        }
+        match self.failure.take_if(|_| all_read(&self.lines)) {
+            Some(failure) => Err(failure),
+            None => self.lines.read(buffer),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::codec::tests::compress;
+
+    #[test]
+    fn first_bytes_decide_and_then_the_name() {
+        let text = |name, bytes: &[u8]| as_text(name, bytes).and_then(io::read_to_string);
+        assert_eq!(text("a.bz2", &compress(Codec::Gzip, b"words")).unwrap(), "words");
+        assert_eq!(text("a.zst", &compress(Codec::Zstandard, b"words")).unwrap(), "words");
+        for (name, plain) in [("a.gz", ""), ("a.gz", "w"), ("a", "SE"), ("a", "Objects")] {
+            assert_eq!(text(name, plain.as_bytes()).unwrap(), plain);
+        }
+        assert!(text("a", b"Obj\x01\x04").unwrap_err().to_string().contains("Avro"));
+    }
+}
