@@ -72,6 +72,16 @@ impl FileWriter {
 }
 
 impl BlockingWriter {
+    /// See [`FileWriter::hflush`].
+    pub fn hflush(&mut self) -> Result<()> {
+        self.runtime.block_on(self.writer.hflush())
+    }
+
+    /// See [`FileWriter::hsync`].
+    pub fn hsync(&mut self) -> Result<()> {
+        self.runtime.block_on(self.writer.hsync())
+    }
+
     /// See [`FileWriter::close`].
     pub fn close(self) -> Result<()> {
         self.runtime.block_on(self.writer.close())
@@ -92,7 +102,7 @@ impl io::Write for BlockingWriter {
         Ok(data.len())
     }
 
-    /// Does nothing: bytes become readable and durable at [`close`](Self::close).
+    /// Does nothing: bytes become readable and durable at [`hsync`](Self::hsync) and [`close`](Self::close).
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }

@@ -23,6 +23,7 @@ pub(crate) struct Config {
     pub(crate) umask: u16,
     pub(crate) trash_interval: Duration,
     pub(crate) short_circuit: bool,
+    pub(crate) replace_failed_nodes: bool,
     dial_by_name: bool,
     pub(crate) socket_timeout: Duration,
     /// A whole number of chunks.
@@ -49,6 +50,8 @@ impl Config {
                 .unwrap_or(0o022),
             trash_interval: settings.duration("fs.trash.interval", Duration::from_secs(60), Duration::ZERO)?,
             short_circuit: settings.boolean("dfs.client.read.shortcircuit", true)?,
+            replace_failed_nodes: settings
+                .boolean("dfs.client.block.write.replace-datanode-on-failure.enable", true)?,
             dial_by_name: settings.boolean("dfs.client.use.datanode.hostname", false)?,
             // To Hadoop, zero means no limit.
             socket_timeout: if timeout.is_zero() { Duration::MAX } else { timeout },

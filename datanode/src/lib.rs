@@ -1,7 +1,8 @@
 //! The DataNode: it stores replicas, passes them along write pipelines, and serves them to readers.
 //!
-//! `store` owns the disk, `transfer` moves blocks over TCP, `services` answers the two small ports, and `link` keeps
-//! the NameNode informed. Waiting for peers happens on Tokio; whatever may wait for the disk has a thread.
+//! `store` owns the disk, `transfer` moves blocks over TCP, `services` answers the two small ports, `link` keeps
+//! the NameNode informed, and `upkeep` does what it asks. Waiting for peers happens on Tokio; whatever
+//! may wait for the disk has a thread.
 
 mod envelope;
 mod identity;
@@ -11,6 +12,7 @@ mod services;
 mod store;
 mod transfer;
 mod tuning;
+mod upkeep;
 
 use std::{
     io,
@@ -91,8 +93,9 @@ impl DataNode {
         };
 
         let node = Arc::new(Node::new(id.clone(), store, tuning, gate, &identity));
-        node.spawn(transfer::Server::new(Arc::clone(&node))?.serve(transfer_port));
-        node.spawn(services::serve_ipc(Arc::clone(&node), ipc_port));
+        let transfers = transfer::Server::new(Arc::clone(&node))?;
+        node.spawn(Arc::clone(&transfers).serve(transfer_port));
+        node.spawn(services::serve_ipc(Arc::clone(&node), transfers, ipc_port));
         services::start_short_circuit(&node);
         Link::start(Arc::clone(&node), namenode, identity, identity_path, changes);
 

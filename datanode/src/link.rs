@@ -14,7 +14,7 @@ use howdah_wire::{
 };
 use tokio::{
     sync::mpsc,
-    time::{Instant, sleep, timeout, timeout_at},
+    time::{Instant, sleep, timeout},
 };
 
 use crate::{
@@ -83,10 +83,10 @@ impl Link {
     ) {
         let (orders, given) = mpsc::channel(ORDERS_WAITING_MAX);
         let link = Self { node: Arc::clone(&node), address, identity, identity_path, orders };
-        let work = (link.keep_up(changes), free_space(Arc::clone(&node), given));
+        let work = (link.keep_up(changes), delete(Arc::clone(&node), given), compact(Arc::clone(&node)));
         let stop = node.stop.clone();
         node.spawn(async move {
-            stop.run_until_cancelled(async { tokio::join!(work.0, work.1) }).await;
+            stop.run_until_cancelled(async { tokio::join!(work.0, work.1, work.2) }).await;
         });
     }
 
@@ -187,27 +187,23 @@ async fn call<M: Method>(client: &rpc::Client, request: &M) -> Result<M::Respons
     Ok(timeout(CALL_TIMEOUT, client.call(request)).await.map_err(|_| Break::Silent)??)
 }
 
-/// Carries out deletions, and then returns the space that they leave in segments.
-async fn free_space(node: Arc<Node>, mut orders: mpsc::Receiver<Vec<Replica>>) {
-    // The last run may have stopped before its compaction did.
-    let mut compaction_due = Some(Instant::now() + COMPACTION_DELAY);
+async fn delete(node: Arc<Node>, mut orders: mpsc::Receiver<Vec<Replica>>) {
+    while let Some(order) = orders.recv().await {
+        let blocks: Vec<_> = order.into_iter().map(Block::from).collect();
+        if let Err(error) = node.on_disk(move |node| node.store.delete(&blocks)).await {
+            tracing::error!(%error, "cannot delete freed replicas");
+        }
+    }
+}
+
+/// Returns the space that dead records take in segments, starting with what the last run left.
+async fn compact(node: Arc<Node>) {
     loop {
-        let order = match compaction_due {
-            Some(due) => timeout_at(due, orders.recv()).await.ok().flatten(),
-            None => orders.recv().await,
-        };
-        if let Some(order) = order {
-            let blocks: Vec<_> = order.iter().map(|it| Block { id: it.block_id, stamp: it.generation_stamp }).collect();
-            if let Err(error) = node.on_disk(move |node| node.store.delete(&blocks)).await {
-                tracing::error!(%error, "cannot delete freed replicas");
-            }
-            compaction_due.get_or_insert(Instant::now() + COMPACTION_DELAY);
-        }
-        if compaction_due.is_some_and(|due| due <= Instant::now()) {
-            let compacted = node.on_disk(|node| node.store.compact_one()).await;
-            if !compacted.inspect_err(|error| tracing::error!(%error, "cannot compact a segment")).unwrap_or(false) {
-                compaction_due = None;
-            }
-        }
+        sleep(COMPACTION_DELAY).await;
+        while (node.on_disk(|node| node.store.compact_one()).await)
+            .inspect_err(|error| tracing::error!(%error, "cannot compact a segment"))
+            .unwrap_or(false)
+        {}
+        node.store.waste().await;
     }
 }

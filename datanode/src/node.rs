@@ -48,10 +48,13 @@ impl Node {
     /// The block that a client means. Every cluster counts its blocks from the same start, so a client of another
     /// cluster that reaches this port must not be served by number alone.
     pub(crate) fn block(&self, block: &ExtendedBlock) -> Result<Block, store::Error> {
-        if self.cluster_id.get() != Some(&block.pool_id) {
-            return Err(store::Error::OtherCluster(block.block_id));
-        }
+        self.check_cluster(&block.pool_id, block.block_id)?;
         Ok(Block { id: block.block_id, stamp: block.generation_stamp })
+    }
+
+    pub(crate) fn check_cluster(&self, cluster_id: &str, block_id: u64) -> Result<(), store::Error> {
+        let is_ours = self.cluster_id.get().is_some_and(|ours| ours == cluster_id);
+        if is_ours { Ok(()) } else { Err(store::Error::OtherCluster(block_id)) }
     }
 
     pub(crate) fn usage(&self) -> Usage {

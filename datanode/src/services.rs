@@ -1,11 +1,12 @@
-//! The two small ports: IPC, where readers learn the length of an open replica, and the local socket, where readers
-//! on this host get a finalized replica's files.
+//! The two small ports: IPC, where readers learn the length of an open replica and the NameNode gives orders, and
+//! the local socket, where readers on this host get a finalized replica's files.
 
 use std::{io, sync::Arc};
 
 use howdah_gate::Audience;
 use howdah_wire::{
     Kind,
+    proto::node::FenceRequest,
     proto::transfer::{GetReplicaVisibleLengthRequest, GetReplicaVisibleLengthResponse, OperationResponse, Status},
     rpc::{self, Call, Method},
     transfer::{
@@ -18,14 +19,15 @@ use tokio::{
     net::{TcpListener, UnixListener, UnixStream},
 };
 
-use crate::{node::Node, store};
+use crate::{node::Node, store, transfer, upkeep::Upkeep};
 
 /// Accepting fails when descriptors run out, and trying again at once would spin.
 const ACCEPT_PAUSE: std::time::Duration = std::time::Duration::from_millis(100);
 
-pub(crate) async fn serve_ipc(node: Arc<Node>, listener: TcpListener) {
+pub(crate) async fn serve_ipc(node: Arc<Node>, transfers: Arc<transfer::Server>, listener: TcpListener) {
     let mut router = rpc::Router::new();
     router.mount(GetReplicaVisibleLengthRequest::PROTOCOL, Audience::Files, Arc::clone(&node));
+    router.mount(FenceRequest::PROTOCOL, Audience::Nodes, Arc::new(Upkeep { node: Arc::clone(&node), transfers }));
     rpc::serve(listener, router, node.gate.clone(), node.stop.clone()).await;
 }
 

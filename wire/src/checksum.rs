@@ -2,7 +2,11 @@
 //!
 //! The same bytes travel in packets and lie in a replica's meta file, so a sum is computed once, by the writer.
 
+mod composite;
+
 use std::io;
+
+pub use self::composite::Composite;
 
 use crate::proto::{hdfs::ChecksumType, transfer};
 

@@ -12,7 +12,9 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::{
     checksum::malformed,
-    proto::transfer::{OperationResponse, ReadBlock, ShortCircuitAccess, Status, WriteBlock},
+    proto::transfer::{
+        BlockChecksum, OperationResponse, ReadBlock, ShortCircuitAccess, Status, TransferBlock, WriteBlock,
+    },
 };
 
 const VERSION: u16 = 28;
@@ -26,12 +28,16 @@ const SIZE_BYTES_MAX: usize = 3;
 pub enum Operation {
     Write(WriteBlock),
     Read(ReadBlock),
+    Checksum(BlockChecksum),
+    Transfer(TransferBlock),
     ShortCircuit(ShortCircuitAccess),
 }
 
 impl Operation {
     const WRITE: u8 = 80;
     const READ: u8 = 81;
+    const CHECKSUM: u8 = 85;
+    const TRANSFER: u8 = 86;
     const SHORT_CIRCUIT: u8 = 87;
 
     pub fn encode(&self, buffer: &mut Vec<u8>) {
@@ -43,6 +49,8 @@ impl Operation {
         match self {
             Self::Write(message) => put(buffer, Self::WRITE, message),
             Self::Read(message) => put(buffer, Self::READ, message),
+            Self::Checksum(message) => put(buffer, Self::CHECKSUM, message),
+            Self::Transfer(message) => put(buffer, Self::TRANSFER, message),
             Self::ShortCircuit(message) => put(buffer, Self::SHORT_CIRCUIT, message),
         }
     }
@@ -60,9 +68,11 @@ impl Operation {
         let lacking = match (u16::from_be_bytes([high, low]), code) {
             (VERSION, Self::WRITE) => return take(rest, Self::Write),
             (VERSION, Self::READ) => return take(rest, Self::Read),
+            (VERSION, Self::CHECKSUM) => return take(rest, Self::Checksum),
+            (VERSION, Self::TRANSFER) => return take(rest, Self::Transfer),
             (VERSION, Self::SHORT_CIRCUIT) => return take(rest, Self::ShortCircuit),
-            (VERSION, 83 | 84 | 86) => "copying replicas between nodes".to_owned(),
-            (VERSION, 85 | 90) => "block checksums".to_owned(),
+            (VERSION, 83 | 84) => "the moves of Hadoop's balancer".to_owned(),
+            (VERSION, 90) => "erasure coding".to_owned(),
             (VERSION, code) => format!("transfer operation {code}"),
             (0xDEAD, 0xBE) => "SASL on the transfer port; unset dfs.data.transfer.protection".to_owned(),
             _ => return Err(malformed(format!("this is a DataNode's transfer port, which speaks version {VERSION}"))),
@@ -145,7 +155,7 @@ mod tests {
     #[test]
     fn what_is_lacking_differs_from_what_is_malformed() {
         let kind = |bytes: &[u8]| Operation::decode(bytes).unwrap_err().kind();
-        assert_eq!(kind(&[0, 28, 85]), io::ErrorKind::Unsupported);
+        assert_eq!(kind(&[0, 28, 90]), io::ErrorKind::Unsupported);
         assert_eq!(kind(b"GET / HTTP/1.1"), io::ErrorKind::InvalidData);
         assert_eq!(kind(&[0, 28, 80, 0xFF, 0xFF, 0x7F]), io::ErrorKind::InvalidData);
         assert_eq!(kind(&[0, 28, 80, 0xFF, 0xFF, 0xFF]), io::ErrorKind::InvalidData);

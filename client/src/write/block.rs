@@ -1,18 +1,19 @@
 //! Getting one block onto its pipeline, whatever single nodes do.
 //!
-//! A node that fails at set-up is excluded, and the block is exchanged for another. One that fails later is dropped:
-//! the survivors go on under a new generation stamp, which makes its replica stale. The closing packet is sent only
-//! after all data is acknowledged, so no survivor has finalized a replica while another still lacks bytes.
+//! A node that fails at set-up is excluded, and the block is exchanged for another. One that fails later is dropped,
+//! and replaced if the cluster has a spare. The pipeline goes on under a new generation stamp, which makes the dropped
+//! replica stale. The closing packet is sent only after all data is acknowledged, so no survivor has finalized a
+//! replica while another still lacks bytes.
 //! A small block is the exception: it goes out whole with its request, and any failure counts as one at set-up.
 
 use bytes::Bytes;
-use howdah_wire::checksum::{Checksum, malformed};
+use howdah_wire::checksum::malformed;
 use howdah_wire::packet::{HEARTBEAT_SEQUENCE, Head};
 use howdah_wire::proto::hdfs::{DatanodeInfo, ExtendedBlock, LocatedBlock};
-use howdah_wire::proto::transfer::{BlockHeader, ClientHeader, Stage, WriteBlock};
-use howdah_wire::transfer::Operation;
+use howdah_wire::proto::transfer::Stage;
 
 use super::file::OpenFile;
+use super::members::Members;
 use super::pipeline::{Fault, Pipeline};
 use super::window::Window;
 use crate::{Error, Result};
@@ -29,12 +30,11 @@ enum Until {
 
 pub(super) struct BlockWriter<'a> {
     file: &'a OpenFile,
-    /// The block, with the nodes that are still in its pipeline.
-    located: LocatedBlock,
+    members: Members<'a>,
     pipeline: Pipeline,
     window: Window,
-    /// Nodes dropped from the pipeline.
-    failed: Vec<DatanodeInfo>,
+    /// Whether the NameNode has heard of a flush in this block.
+    is_flushed: bool,
     /// How much was acknowledged when the pipeline last broke without a culprit.
     unexplained_at_bytes: Option<u64>,
 }
@@ -74,31 +74,52 @@ impl<'a> BlockWriter<'a> {
     }
 
     async fn create(file: &'a OpenFile, located: LocatedBlock, whole: Option<&Bytes>) -> Result<Self, Fault> {
-        let mut window = Window::default();
-        let mut request = encode_request(file, &located, Stage::Create, located.block.generation_stamp, &window);
+        let (members, mut window) = (Members::new(file, located), Window::default());
+        let mut request = members.encode_write(Stage::Create, members.block().generation_stamp, &window);
         if let Some(data) = whole {
-            window.push(data.clone());
-            window.push(Bytes::new());
+            window.push(data.clone(), false);
+            window.close(false);
         }
         while let Some(packet) = window.next_to_send() {
             request.extend_from_slice(&packet.prefix);
             request.extend_from_slice(&packet.data);
         }
-        let pipeline = Pipeline::open(&file.client, &located.locations, &request).await?;
-        let mut writer =
-            BlockWriter { file, located, pipeline, window, failed: Vec::new(), unexplained_at_bytes: None };
+        let pipeline = Pipeline::open(&file.client, members.nodes(), &request).await?;
+        let mut writer = BlockWriter { file, members, pipeline, window, is_flushed: false, unexplained_at_bytes: None };
         writer.exchange(Until::AllAcknowledged).await?;
         Ok(writer)
     }
 
-    pub(super) fn room_bytes(&self) -> u64 {
-        self.file.block_size_bytes - self.window.length_bytes()
+    /// Goes on with a block that was finished before it was full.
+    pub(super) async fn reopen(file: &'a OpenFile, located: LocatedBlock) -> Result<BlockWriter<'a>> {
+        let window = Window::after(located.block.length());
+        let mut members = Members::new(file, located);
+        let pipeline = members.connect([Stage::Append, Stage::AppendRecovery], &window).await?;
+        Ok(BlockWriter { file, members, pipeline, window, is_flushed: false, unexplained_at_bytes: None })
     }
 
-    /// Sends one packet of data, and waits only if the window is full.
-    pub(super) async fn send(&mut self, data: Bytes) -> Result<()> {
-        self.window.push(data);
+    pub(super) fn is_full(&self) -> bool {
+        self.window.length_bytes() >= self.file.block_size_bytes
+    }
+
+    /// Sends one packet from the front of `data`, and waits only if the window is full. `sync` holds for the packet
+    /// that takes the last of it.
+    pub(super) async fn send(&mut self, data: &mut Bytes, sync: bool) -> Result<()> {
+        let packet_bytes = self.window.chunk_room_bytes().unwrap_or(self.file.client.config().packet_bytes as u64);
+        let room_bytes = packet_bytes.min(self.file.block_size_bytes - self.window.length_bytes());
+        let packet = data.split_to(data.len().min(room_bytes as usize));
+        self.window.push(packet, sync && data.is_empty());
         self.advance(Until::RoomForMore).await
+    }
+
+    /// Waits until every node has all that was sent. After the block's first flush, a recovery never drops it as empty.
+    pub(super) async fn flush(&mut self) -> Result<()> {
+        self.advance(Until::AllAcknowledged).await?;
+        if !self.is_flushed {
+            self.file.record_length(self.window.length_bytes()).await?;
+            self.is_flushed = true;
+        }
+        Ok(())
     }
 
     /// Keeps the nodes from giving up on an idle writer, and notices if one has died.
@@ -118,16 +139,15 @@ impl<'a> BlockWriter<'a> {
     }
 
     /// Has the nodes finalize the block, and returns it with its length. Nodes that failed are added to `excluded`.
-    pub(super) async fn finish(mut self, excluded: &mut Vec<DatanodeInfo>) -> Result<ExtendedBlock> {
+    pub(super) async fn finish(mut self, sync: bool, excluded: &mut Vec<DatanodeInfo>) -> Result<ExtendedBlock> {
         if !self.window.is_closing() {
             self.advance(Until::AllAcknowledged).await?;
-            self.window.push(Bytes::new());
+            self.window.close(sync);
             self.advance(Until::AllAcknowledged).await?;
         }
-        let first_node = self.located.locations.swap_remove(0);
-        self.file.client.connections().keep(first_node.id.uuid, self.pipeline.into_connection());
-        excluded.append(&mut self.failed);
-        Ok(ExtendedBlock { length: Some(self.window.length_bytes()), ..self.located.block })
+        self.file.client.connections().keep(self.members.nodes()[0].id.uuid.clone(), self.pipeline.into_connection());
+        excluded.append(&mut self.members.failed);
+        Ok(ExtendedBlock { length: Some(self.window.length_bytes()), ..self.members.block().clone() })
     }
 
     async fn advance(&mut self, until: Until) -> Result<()> {
@@ -155,72 +175,17 @@ impl<'a> BlockWriter<'a> {
         Ok(())
     }
 
-    /// Sets up a pipeline of the surviving nodes. Each round drops a node or is the one free retry, so this ends.
-    async fn rebuild(&mut self, mut fault: Fault) -> Result<()> {
+    async fn rebuild(&mut self, fault: Fault) -> Result<()> {
         let stage = if self.window.is_closing() { Stage::CloseRecovery } else { Stage::StreamingRecovery };
         let acknowledged_bytes = Some(self.window.acknowledged_bytes());
-        self.located.block.length = acknowledged_bytes;
-        loop {
-            // Rather than guess at a culprit, try all the nodes once more: set-up names a dead one exactly.
-            if fault.culprit.is_none() && self.unexplained_at_bytes != acknowledged_bytes {
-                self.unexplained_at_bytes = acknowledged_bytes;
-            } else {
-                self.drop_node(fault)?;
-            }
-            let renewed = self.file.renew_stamp(&self.located.block).await?;
-            let stamp = renewed.block.generation_stamp;
-            self.located.token = renewed.token;
-            let request = encode_request(self.file, &self.located, stage, stamp, &self.window);
-            match Pipeline::open(&self.file.client, &self.located.locations, &request).await {
-                Ok(pipeline) => {
-                    self.pipeline = pipeline;
-                    self.window.rewind();
-                    let old_block = self.located.block.clone();
-                    self.located.block.generation_stamp = stamp;
-                    return self.file.record_pipeline(old_block, &self.located).await;
-                }
-                Err(next) => fault = next,
-            }
+        // Rather than guess at a culprit, try all the nodes once more: set-up names a dead one exactly.
+        if fault.culprit.is_none() && self.unexplained_at_bytes != acknowledged_bytes {
+            self.unexplained_at_bytes = acknowledged_bytes;
+        } else {
+            self.members.drop_culprit(fault)?;
         }
-    }
-
-    fn drop_node(&mut self, fault: Fault) -> Result<()> {
-        let (index, located) = (fault.culprit.unwrap_or(0), &mut self.located);
-        let node = located.locations.remove(index);
-        let (address, cause) = (node.id.transfer_address(), fault.cause);
-        if located.locations.is_empty() {
-            return Err(self.file.unwritable(format!("every DataNode of the block failed, last {address}: {cause}")));
-        }
-        tracing::warn!(path = ?self.file.path.as_str(), node = address, cause, "a write goes on without a DataNode");
-        if index < located.storage_ids.len().min(located.storage_types.len()) {
-            located.storage_ids.remove(index);
-            located.storage_types.remove(index);
-        }
-        self.failed.push(node);
+        self.pipeline = self.members.connect([stage; 2], &self.window).await?;
+        self.window.rewind();
         Ok(())
     }
-}
-
-/// Asks for a pipeline through the block's nodes, after which their replicas carry `stamp`.
-fn encode_request(file: &OpenFile, located: &LocatedBlock, stage: Stage, stamp: u64, window: &Window) -> Vec<u8> {
-    // Here the length is how much room to reserve.
-    let block = ExtendedBlock { length: Some(file.block_size_bytes), ..located.block.clone() };
-    let base = BlockHeader { block, token: Some(located.token.clone()) };
-    let request = WriteBlock {
-        header: ClientHeader { base, client_name: file.holder() },
-        targets: located.locations[1..].to_vec(),
-        stage: stage.into(),
-        pipeline_size: located.locations.len() as u32,
-        min_bytes_received: window.acknowledged_bytes(),
-        max_bytes_received: window.length_bytes(),
-        latest_generation_stamp: stamp,
-        checksum: Checksum::default().into(),
-        storage_type: located.storage_types.first().copied(),
-        target_storage_types: located.storage_types.iter().skip(1).copied().collect(),
-        storage_id: located.storage_ids.first().cloned(),
-        target_storage_ids: located.storage_ids.iter().skip(1).cloned().collect(),
-    };
-    let mut bytes = Vec::new();
-    Operation::Write(request).encode(&mut bytes);
-    bytes
 }

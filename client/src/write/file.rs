@@ -6,7 +6,7 @@ use howdah_wire::proto::hdfs::{self, DatanodeInfo, ExtendedBlock, LocatedBlock};
 use howdah_wire::{DfsPath, Kind};
 
 use super::CreateOptions;
-use crate::{Client, Error, Result};
+use crate::{Client, Error, FileStatus, Result};
 
 /// Asks Apache HDFS for plain replicas even in a directory with an erasure-coding policy.
 const FLAG_SHOULD_REPLICATE: u32 = 0x80;
@@ -58,6 +58,27 @@ impl OpenFile {
         Ok(OpenFile { client: client.clone(), path: path.clone(), block_size_bytes, id, favored_nodes })
     }
 
+    /// Takes the lease on a file that exists. Also returns its last block, if that has room.
+    pub(super) async fn append(client: &Client, path: &DfsPath) -> Result<(OpenFile, Option<LocatedBlock>)> {
+        let client_name = client.lease().holder().to_owned();
+        let flags = Some(hdfs::CreateFlag::Append as u32);
+        let response = client.call(path, &hdfs::AppendRequest { path: path.to_string(), client_name, flags }).await?;
+        let status = FileStatus::new(path.clone(), response.status.unwrap_or_default());
+        let (id, block_size_bytes) = (status.file_id, status.block_size_bytes);
+        let file =
+            OpenFile { client: client.clone(), path: path.clone(), block_size_bytes, id, favored_nodes: Vec::new() };
+        let is_usable = |last: &LocatedBlock| !last.locations.is_empty() && last.block.length() < block_size_bytes;
+        let refusal = if status.encrypted {
+            "it is encrypted, and this client cannot encrypt"
+        } else if block_size_bytes == 0 || !response.block.as_ref().is_none_or(is_usable) {
+            "no DataNode can continue its last block"
+        } else {
+            return Ok((file, response.block));
+        };
+        file.complete(response.block.map(|last| last.block)).await?;
+        Err(file.unwritable(refusal.to_owned()))
+    }
+
     pub(super) fn holder(&self) -> String {
         self.client.lease().holder().to_owned()
     }
@@ -98,6 +119,37 @@ impl OpenFile {
         Ok(())
     }
 
+    /// Has the NameNode store the file's blocks, and the length of the last so far.
+    pub(super) async fn record_length(&self, length_bytes: u64) -> Result<()> {
+        let request = hdfs::FsyncRequest {
+            path: self.path.to_string(),
+            client_name: self.holder(),
+            last_block_length: Some(length_bytes.cast_signed()),
+            file_id: Some(self.id),
+        };
+        self.client.call(&self.path, &request).await?;
+        Ok(())
+    }
+
+    /// The block with its nodes, and one more if there is a spare.
+    pub(super) async fn additional_node(
+        &self,
+        located: &LocatedBlock,
+        excluded: &[DatanodeInfo],
+    ) -> Result<LocatedBlock> {
+        let request = hdfs::GetAdditionalDatanodeRequest {
+            path: self.path.to_string(),
+            block: located.block.clone(),
+            survivors: located.locations.clone(),
+            excluded: excluded.to_vec(),
+            count: 1,
+            client_name: self.holder(),
+            survivor_storage_ids: located.storage_ids.clone(),
+            file_id: Some(self.id),
+        };
+        Ok(self.client.call(&self.path, &request).await?.block)
+    }
+
     /// The block under a new generation stamp, which counts only after [`record_pipeline`](Self::record_pipeline).
     pub(super) async fn renew_stamp(&self, block: &ExtendedBlock) -> Result<LocatedBlock> {
         let request = hdfs::UpdateBlockForPipelineRequest { block: block.clone(), client_name: self.holder() };
@@ -130,10 +182,22 @@ impl OpenFile {
 
     /// Deletes the file, unless another has taken its path.
     pub(super) async fn delete(&self) -> Result<()> {
-        if self.client.try_stat(&self.path).await?.is_some_and(|status| status.file_id == self.id) {
+        if self.has_its_path().await? {
             self.client.delete(&self.path, false).await?;
         }
         Ok(())
+    }
+
+    /// Has the NameNode close the file with what its DataNodes hold, unless another has taken its path.
+    pub(super) async fn release(&self) -> Result<()> {
+        if self.has_its_path().await? {
+            self.client.recover_lease(&self.path).await?;
+        }
+        Ok(())
+    }
+
+    async fn has_its_path(&self) -> Result<bool> {
+        Ok(self.client.try_stat(&self.path).await?.is_some_and(|status| status.file_id == self.id))
     }
 
     pub(super) fn unwritable(&self, cause: String) -> Error {

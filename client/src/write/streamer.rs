@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::sync::mpsc;
+use howdah_wire::proto::hdfs::{DatanodeInfo, ExtendedBlock, LocatedBlock};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::block::BlockWriter;
@@ -20,52 +21,97 @@ const WHOLE_BLOCK_BYTES_MAX: u64 = 256 << 10;
 
 #[derive(Debug)]
 pub(super) enum Order {
-    /// Whole chunks.
     Write(Bytes),
+    /// Is answered once every node has these bytes and all before, and with `sync` has them on its disk.
+    Flush {
+        data: Bytes,
+        sync: bool,
+        done: oneshot::Sender<()>,
+    },
     /// The last bytes, if any. Only this order completes the file, so a dropped writer cannot pass for a finished one.
     Close(Bytes),
 }
 
-pub(super) async fn stream(file: Arc<OpenFile>, mut orders: mpsc::Receiver<Order>) -> Result<()> {
+/// Writes to the end of a file, starting in its `partial` last block if it has one.
+pub(super) async fn stream(
+    file: Arc<OpenFile>,
+    partial: Option<LocatedBlock>,
+    mut orders: mpsc::Receiver<Order>,
+) -> Result<()> {
     let _renewal = file.client.lease().keep(file.client.rpc());
-    let packet_bytes = file.client.config().packet_bytes as u64;
-    let mut excluded = Vec::new();
-    let mut previous = None;
-    let mut current: Option<BlockWriter> = None;
+    let previous = partial.as_ref().map(|located| located.block.clone());
+    let mut streamer = Streamer { file: &file, partial, previous, current: None, excluded: Vec::new() };
     loop {
-        let (mut data, is_last) = match timeout(HEARTBEAT_INTERVAL, orders.recv()).await {
-            Ok(Some(Order::Write(data))) => (data, false),
-            Ok(Some(Order::Close(data))) => (data, true),
+        match timeout(HEARTBEAT_INTERVAL, orders.recv()).await {
+            Ok(Some(Order::Write(data))) => streamer.write(data, false).await?,
+            Ok(Some(Order::Flush { data, sync, done })) => {
+                streamer.flush(data, sync).await?;
+                // The caller may have stopped waiting.
+                done.send(()).ok();
+            }
+            Ok(Some(Order::Close(data))) => return streamer.close(data).await,
             Ok(None) => return Err(file.unwritable("the writer was dropped".to_owned())),
             Err(_idle) => {
-                if let Some(block) = &mut current {
+                if let Some(block) = &mut streamer.current {
                     block.heartbeat().await?;
                 }
-                continue;
             }
-        };
+        }
+    }
+}
+
+struct Streamer<'a> {
+    file: &'a OpenFile,
+    /// The block that an append continues, until there is a byte to add to it.
+    partial: Option<LocatedBlock>,
+    /// The last block that is finished.
+    previous: Option<ExtendedBlock>,
+    current: Option<BlockWriter<'a>>,
+    excluded: Vec<DatanodeInfo>,
+}
+
+impl Streamer<'_> {
+    async fn write(&mut self, mut data: Bytes, sync: bool) -> Result<()> {
         while !data.is_empty() {
-            let is_whole = is_last && data.len() as u64 <= WHOLE_BLOCK_BYTES_MAX.min(file.block_size_bytes);
-            let mut block = match current.take() {
-                Some(block) => block,
-                None if is_whole => {
-                    current = Some(BlockWriter::start(&file, previous.as_ref(), &mut excluded, Some(&data)).await?);
-                    break;
-                }
-                None => BlockWriter::start(&file, previous.as_ref(), &mut excluded, None).await?,
+            let mut block = match (self.current.take(), self.partial.take()) {
+                (Some(block), _) => block,
+                (None, Some(located)) => BlockWriter::reopen(self.file, located).await?,
+                (None, None) => BlockWriter::start(self.file, self.previous.as_ref(), &mut self.excluded, None).await?,
             };
-            let length_bytes = packet_bytes.min(block.room_bytes()).min(data.len() as u64);
-            block.send(data.split_to(length_bytes as usize)).await?;
-            match block.room_bytes() {
-                0 => previous = Some(block.finish(&mut excluded).await?),
-                _ => current = Some(block),
+            block.send(&mut data, sync).await?;
+            if block.is_full() {
+                self.previous = Some(block.finish(sync, &mut self.excluded).await?);
+            } else {
+                self.current = Some(block);
             }
         }
-        if is_last {
-            if let Some(block) = current {
-                previous = Some(block.finish(&mut excluded).await?);
-            }
-            return file.complete(previous).await;
+        Ok(())
+    }
+
+    async fn flush(&mut self, mut data: Bytes, sync: bool) -> Result<()> {
+        match &mut self.current {
+            Some(block) if sync && data.is_empty() => block.send(&mut data, sync).await?,
+            _ => self.write(data, sync).await?,
         }
+        match (&mut self.current, &self.previous) {
+            (Some(block), _) => block.flush().await,
+            (None, Some(full)) => self.file.record_length(full.length()).await,
+            (None, None) => Ok(()),
+        }
+    }
+
+    async fn close(mut self, data: Bytes) -> Result<()> {
+        let fits_one_request =
+            (1..=WHOLE_BLOCK_BYTES_MAX.min(self.file.block_size_bytes)).contains(&(data.len() as u64));
+        if fits_one_request && self.current.is_none() && self.partial.is_none() {
+            let block = BlockWriter::start(self.file, self.previous.as_ref(), &mut self.excluded, Some(&data)).await?;
+            self.current = Some(block);
+        } else {
+            self.write(data, false).await?;
+        }
+        if let Some(block) = self.current {
+            self.previous = Some(block.finish(false, &mut self.excluded).await?);
+        }
+        self.file.complete(self.previous).await
     }
 }

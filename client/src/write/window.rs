@@ -1,6 +1,7 @@
 //! The packets of one block that the pipeline has not yet acknowledged. No I/O.
 //!
-//! Packets are numbered without gaps, and acknowledged in order. All but the block's last data end on a chunk's edge.
+//! Packets are numbered without gaps, and acknowledged in order. One that starts inside a chunk, after a flush or at
+//! an append, stays inside it: Apache's DataNodes insist on that.
 
 use std::collections::VecDeque;
 
@@ -34,20 +35,39 @@ pub(super) struct Window {
 }
 
 impl Window {
-    /// Adds a packet of data. Empty data closes the block.
-    pub(super) fn push(&mut self, data: Bytes) {
-        let checksum = Checksum::default();
+    /// For a block that has so many bytes already.
+    pub(super) fn after(length_bytes: u64) -> Window {
+        Window { acknowledged_bytes: length_bytes, length_bytes, ..Window::default() }
+    }
+
+    /// The most that the next packet may carry, if it starts inside a chunk.
+    pub(super) fn chunk_room_bytes(&self) -> Option<u64> {
+        let edge_bytes = self.length_bytes.next_multiple_of(Checksum::default().chunk_bytes() as u64);
+        Some(edge_bytes - self.length_bytes).filter(|&room_bytes| room_bytes > 0)
+    }
+
+    /// Adds a packet. With `sync`, its acknowledgement says that the block so far is on the disks.
+    pub(super) fn push(&mut self, data: Bytes, sync: bool) {
         assert!(!self.closing, "a packet follows the last");
-        assert!(data.is_empty() || checksum.chunk_start(self.length_bytes) == self.length_bytes, "a chunk is split");
-        self.closing = data.is_empty();
+        assert!(self.chunk_room_bytes().is_none_or(|room| data.len() as u64 <= room), "a packet leaves its chunk");
+        self.enqueue(data, sync);
+    }
+
+    /// Adds the packet that ends the block. Without `sync`, the DataNode's setting decides on that.
+    pub(super) fn close(&mut self, sync: bool) {
+        self.closing = true;
+        self.enqueue(Bytes::new(), sync);
+    }
+
+    fn enqueue(&mut self, data: Bytes, sync: bool) {
+        let checksum = Checksum::default();
         let head = Head {
             offset_bytes: self.length_bytes,
             sequence: self.first_sequence + self.packets.len() as i64,
             sums_bytes: checksum.sums_bytes(data.len() as u64) as usize,
             data_bytes: data.len(),
             last: self.closing,
-            // Whether a close is synced is the DataNode's setting.
-            sync: false,
+            sync,
         };
         let mut prefix = Vec::with_capacity(HEAD_BYTES + head.sums_bytes);
         head.encode(&mut prefix);
@@ -116,7 +136,7 @@ mod tests {
     #[test]
     fn a_rebuilt_pipeline_gets_exactly_what_was_not_acknowledged() {
         let mut window = Window::default();
-        [512, 1024, 7].into_iter().for_each(|bytes| window.push(vec![1; bytes].into()));
+        [512, 1024, 7].into_iter().for_each(|bytes| window.push(vec![1; bytes].into(), false));
         assert!(!window.acknowledge(0), "not sent yet");
         assert_eq!(send_all(&mut window), [(0, 0), (1, 512), (2, 1536)]);
         assert!(!window.acknowledge(1), "out of order");
@@ -127,7 +147,7 @@ mod tests {
         assert_eq!(send_all(&mut window), [(1, 512), (2, 1536)]);
         assert!(window.acknowledge(1) && window.acknowledge(2) && window.is_empty());
 
-        window.push(Bytes::new());
+        window.close(false);
         assert_eq!(send_all(&mut window), [(3, 1543)]);
         window.rewind();
         assert!(window.is_closing() && window.is_empty());
@@ -139,7 +159,7 @@ mod tests {
             let mut window = Window::default();
             for _ in 0..packet_count {
                 assert!(!window.is_full());
-                window.push(vec![0; packet_bytes].into());
+                window.push(vec![0; packet_bytes].into(), false);
             }
             assert!(window.is_full());
         }

@@ -9,8 +9,9 @@ use std::{io, mem};
 use bytes::Bytes;
 use howdah_wire::DfsPath;
 use howdah_wire::checksum::Checksum;
+use howdah_wire::proto::hdfs::LocatedBlock;
 use tokio::io::AsyncWrite;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::PollSender;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -45,10 +46,22 @@ pub struct CreateOptions {
 impl Client {
     /// Creates an empty file, and opens it for writing.
     pub async fn create(&self, path: &DfsPath, options: CreateOptions) -> Result<FileWriter> {
-        let file = Arc::new(OpenFile::create(self, path, options).await?);
-        let (orders, receiver) = mpsc::channel(ORDERS_QUEUED_MAX);
-        let streamer = AbortOnDropHandle::new(tokio::spawn(streamer::stream(Arc::clone(&file), receiver)));
-        Ok(FileWriter { file, staged: Vec::new(), orders: PollSender::new(orders), state: State::Running(streamer) })
+        Ok(FileWriter::start(OpenFile::create(self, path, options).await?, None, Origin::Created))
+    }
+
+    /// Opens a file for writing at its end. Fails while another writer has it open.
+    ///
+    /// ```no_run
+    /// # async fn example(client: howdah_client::Client) -> Result<(), Box<dyn std::error::Error>> {
+    /// let mut log = client.append(&client.resolve("events.log")?).await?;
+    /// log.write_all(b"started\n").await?;
+    /// log.hsync().await?;
+    /// log.close().await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn append(&self, path: &DfsPath) -> Result<FileWriter> {
+        let (file, partial) = OpenFile::append(self, path).await?;
+        Ok(FileWriter::start(file, partial, Origin::Existing))
     }
 
     /// Creates or replaces a file with these bytes. If writing fails, the file is deleted.
@@ -66,11 +79,12 @@ impl Client {
     }
 }
 
-/// A file that is open for writing, from [`Client::create`].
+/// A file that is open for writing, from [`Client::create`] or [`Client::append`].
 ///
 /// Bytes stream to the DataNodes in the background, so a failure may surface at a later call. The write goes on as
-/// long as one node of each block survives. Nothing is promised until [`close`](Self::close) succeeds. A writer that
-/// is dropped before that leaves an unfinished file behind, and [`abort`](Self::abort) removes it.
+/// long as one node of each block survives. Nothing is promised until [`hflush`](Self::hflush), [`hsync`](Self::hsync)
+/// or [`close`](Self::close) succeeds. A writer that is dropped before its close leaves the file open until its lease
+/// is recovered; [`abort`](Self::abort) leaves nothing open.
 ///
 /// The writer needs no further buffering. As an [`AsyncWrite`], `shutdown` closes the file and `flush` does nothing.
 ///
@@ -90,10 +104,19 @@ impl Client {
 #[must_use = "a file is complete only once its writer is closed"]
 pub struct FileWriter {
     file: Arc<OpenFile>,
-    /// At most a packet's worth, from the start of a chunk.
+    origin: Origin,
+    /// At most a packet's worth. When full, it ends on a chunk's edge.
     staged: Vec<u8>,
+    /// How far into a chunk `staged` starts.
+    skew_bytes: usize,
     orders: PollSender<Order>,
     state: State,
+}
+
+#[derive(Debug)]
+enum Origin {
+    Created,
+    Existing,
 }
 
 #[derive(Debug)]
@@ -104,6 +127,15 @@ enum State {
 }
 
 impl FileWriter {
+    fn start(file: OpenFile, partial: Option<LocatedBlock>, origin: Origin) -> FileWriter {
+        let (file, (orders, receiver)) = (Arc::new(file), mpsc::channel(ORDERS_QUEUED_MAX));
+        let chunk_bytes = Checksum::default().chunk_bytes() as u64;
+        let skew_bytes = partial.as_ref().map_or(0, |last| last.block.length() % chunk_bytes) as usize;
+        let streamer = tokio::spawn(streamer::stream(Arc::clone(&file), partial, receiver));
+        let state = State::Running(AbortOnDropHandle::new(streamer));
+        FileWriter { file, origin, staged: Vec::new(), skew_bytes, orders: PollSender::new(orders), state }
+    }
+
     /// Appends `data`, copying it once. If the future is dropped, some of it may have been written.
     pub async fn write_all(&mut self, mut data: &[u8]) -> Result<()> {
         while !data.is_empty() {
@@ -116,7 +148,8 @@ impl FileWriter {
     pub async fn write_bytes(&mut self, mut data: Bytes) -> Result<()> {
         if data.len() >= UNCOPIED_BYTES_MIN {
             let chunk_bytes = Checksum::default().chunk_bytes();
-            let lacking_bytes = self.staged.len().next_multiple_of(chunk_bytes) - self.staged.len();
+            let end_bytes = self.skew_bytes + self.staged.len();
+            let lacking_bytes = end_bytes.next_multiple_of(chunk_bytes) - end_bytes;
             self.write_all(&data.split_to(lacking_bytes)).await?;
             poll_fn(|context| self.poll_send_staged(context)).await?;
             poll_fn(|context| self.poll_room(context)).await?;
@@ -125,24 +158,58 @@ impl FileWriter {
         self.write_all(&data).await
     }
 
+    /// Returns once every DataNode of the pipeline has all that was written, so that new readers see it. It then
+    /// survives the writer's death, but not a power cut. The file's listed length may lag until it is closed.
+    pub async fn hflush(&mut self) -> Result<()> {
+        self.flush_to_nodes(false).await
+    }
+
+    /// Like [`hflush`](Self::hflush), and the bytes are also on the DataNodes' disks.
+    pub async fn hsync(&mut self) -> Result<()> {
+        self.flush_to_nodes(true).await
+    }
+
+    async fn flush_to_nodes(&mut self, sync: bool) -> Result<()> {
+        poll_fn(|context| self.poll_room(context)).await?;
+        let ((done, flushed), data) = (oneshot::channel(), self.take_staged());
+        self.send(Order::Flush { data, sync, done });
+        match flushed.await {
+            Ok(()) => Ok(()),
+            Err(_) => Err(poll_fn(|context| self.poll_refusal(context)).await),
+        }
+    }
+
     /// Writes what is left, and completes the file. Once this succeeds, readers see all of it. On Howdah it is then
     /// also on the disks of its DataNodes.
     pub async fn close(mut self) -> Result<()> {
         poll_fn(|context| self.poll_close(context)).await
     }
 
-    /// Stops writing, and deletes the file if it still has its path.
+    /// Stops writing. A file that this writer created is deleted, if it still has its path. One that it appended to is
+    /// closed, with as much of the new bytes as had arrived.
     pub async fn abort(self) -> Result<()> {
         drop(self.state);
-        self.file.delete().await
+        match self.origin {
+            Origin::Created => self.file.delete().await,
+            Origin::Existing => self.file.release().await,
+        }
     }
 
     /// Takes as much of `data` as fits without waiting, and returns how much that is.
     pub(crate) fn stage(&mut self, data: &[u8]) -> usize {
-        let room_bytes = if self.orders.is_closed() { 0 } else { self.packet_bytes() - self.staged.len() };
+        let room_bytes = if self.orders.is_closed() { 0 } else { self.room_bytes() };
         let length_bytes = room_bytes.min(data.len());
         self.staged.extend_from_slice(&data[..length_bytes]);
         length_bytes
+    }
+
+    fn room_bytes(&self) -> usize {
+        self.packet_bytes() - self.skew_bytes - self.staged.len()
+    }
+
+    fn take_staged(&mut self) -> Bytes {
+        self.skew_bytes = (self.skew_bytes + self.staged.len()) % Checksum::default().chunk_bytes();
+        mem::take(&mut self.staged).into()
     }
 
     fn packet_bytes(&self) -> usize {
@@ -154,7 +221,7 @@ impl FileWriter {
         if self.orders.is_closed() {
             return self.poll_refusal(context).map(Err);
         }
-        if self.staged.len() == self.packet_bytes() {
+        if self.room_bytes() == 0 {
             ready!(self.poll_send_staged(context))?;
             // Only a file that has filled one packet gets a whole buffer at once.
             self.staged.reserve_exact(self.packet_bytes());
@@ -165,8 +232,8 @@ impl FileWriter {
     fn poll_send_staged(&mut self, context: &mut Context<'_>) -> Poll<Result<()>> {
         if !self.staged.is_empty() {
             ready!(self.poll_room(context))?;
-            let data = mem::take(&mut self.staged);
-            self.send(Order::Write(data.into()));
+            let data = self.take_staged();
+            self.send(Order::Write(data));
         }
         Poll::Ready(Ok(()))
     }
@@ -174,8 +241,8 @@ impl FileWriter {
     fn poll_close(&mut self, context: &mut Context<'_>) -> Poll<Result<()>> {
         if !self.orders.is_closed() {
             ready!(self.poll_room(context))?;
-            let data = mem::take(&mut self.staged);
-            self.send(Order::Close(data.into()));
+            let data = self.take_staged();
+            self.send(Order::Close(data));
             self.orders.close();
         }
         self.poll_outcome(context)

@@ -66,6 +66,13 @@ impl Extent {
 }
 
 impl<'a> Growth<'a> {
+    /// Writes the growth to a replica in memory.
+    pub(super) fn apply(&self, before: &Extent, data: &mut Vec<u8>, sums: &mut Vec<u8>) {
+        self.data.iter().for_each(|slice| data.extend_from_slice(slice));
+        sums.truncate(before.whole_sums_bytes() as usize);
+        sums.extend_from_slice(&self.sums);
+    }
+
     /// Adds a piece's new bytes, and the sums of the chunks that they complete.
     fn add(&mut self, Piece { offset_bytes, data, sums }: Piece<'a>) -> Result<(), Error> {
         let Extent { checksum, length_bytes, ref mut tail } = self.extent;
@@ -132,9 +139,7 @@ mod tests {
                     Piece { offset_bytes: range.start as u64, data: &content[range.clone()], sums }
                 }).collect();
                 let growth = extent.grow(&pieces).unwrap();
-                growth.data.iter().for_each(|slice| data.extend_from_slice(slice));
-                sums.truncate(extent.whole_sums_bytes() as usize);
-                sums.extend(growth.sums);
+                growth.apply(&extent, &mut data, &mut sums);
                 extent = growth.extent;
                 prop_assert_eq!(&data, &content[..sent]);
                 prop_assert_eq!(&sums, &sums_of(checksum, &data));

@@ -1,20 +1,24 @@
 //! The replicas on one disk.
 //!
 //! A replica is open, or finalized in one of two forms: a pair of plain files, or a record packed into a segment.
-//! It enters its finalized form before it leaves the open set, so a look-up in that order never misses it.
-//! Locks are taken in this order: an open replica's state, the open set, a form's own locks. None of the locks that
-//! reports and length queries take is held across a disk access.
+//! It enters its new form before it leaves the old one, so a look-up that holds the open set never misses it.
+//! Locks are taken in this order: a block's turn, an open replica's state, the open set, a form's own locks. None of
+//! the locks that reports and length queries take is held across a disk access.
 
+mod copy;
 mod extent;
+mod log;
 mod open;
 mod packed;
 mod plain;
+mod recovery;
+mod segment;
 mod source;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    collections::{BTreeMap, btree_map::Entry},
+    collections::{BTreeMap, HashMap},
     fs::File,
     io,
     path::Path,
@@ -26,40 +30,31 @@ use howdah_wire::{
     proto::node::{Replica, ReportRequest, Usage},
     transfer::short_circuit::ReplicaFiles,
 };
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::mpsc;
 
-pub(crate) use self::{extent::Piece, open::Writer, source::Source};
-use self::{open::OpenReplica, packed::PackedReplicas, plain::PlainReplicas};
+use self::{copy::Staging, log::SyncLog, open::OpenReplica, packed::PackedReplicas, plain::PlainReplicas};
+pub(crate) use self::{extent::Piece, open::Writer, recovery::Recovery, source::Source};
+
+/// Blocks share this many locks, so that a change to one rarely waits for another's.
+const TURN_COUNT: usize = 1_024;
 
 /// A block, and the generation stamp under which somebody knows it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Block {
     pub(crate) id: u64,
     pub(crate) stamp: u64,
 }
 
-impl Block {
-    fn with_length(self, length: u64) -> Replica {
-        Replica { block_id: self.id, generation_stamp: self.stamp, length }
+impl From<Replica> for Block {
+    fn from(replica: Replica) -> Self {
+        Self { id: replica.block_id, stamp: replica.generation_stamp }
     }
 }
 
-/// What a writer that repairs its pipeline expects of each replica that is left.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Recovery {
-    pub(crate) block: Block,
-    pub(crate) new_stamp: u64,
-    pub(crate) acknowledged_bytes: u64,
-    pub(crate) sent_bytes: u64,
-}
-
-impl Recovery {
-    /// An earlier attempt may have left any stamp between the old and the new.
-    fn check(&self, replica: Replica) -> Result<(), Error> {
-        let fits = (self.block.stamp..=self.new_stamp).contains(&replica.generation_stamp)
-            && (self.acknowledged_bytes..=self.sent_bytes).contains(&replica.length);
-        if fits { Ok(()) } else { Err(Error::Unrecoverable(replica, *self)) }
+impl Block {
+    pub(crate) fn with_length(self, length: u64) -> Replica {
+        Replica { block_id: self.id, generation_stamp: self.stamp, length }
     }
 }
 
@@ -84,6 +79,15 @@ pub(crate) enum Error {
     Unrecoverable(Replica, Recovery),
     #[error("the replica of block {0} was deleted, or taken over by a newer pipeline")]
     Superseded(u64),
+    #[error("block {0} is being recovered under stamp {1}, so its writer has lost the lease")]
+    Fenced(u64, u64),
+    #[error("block {0} was not fenced under stamp {1} since this DataNode started")]
+    Unfenced(u64, u64),
+    #[error(
+        "the replica of block {} has stamp {} and {} bytes, which does not fit stamp {} and {} bytes",
+        found.block_id, found.generation_stamp, found.length, wanted.generation_stamp, wanted.length
+    )]
+    Differs { found: Replica, wanted: Replica },
     #[error("a packet starts at byte {offset_bytes}, but only {length_bytes} bytes have arrived")]
     Gap { offset_bytes: u64, length_bytes: u64 },
     #[error("this DataNode's disk is full; delete files and empty the trash, or add a node")]
@@ -100,12 +104,38 @@ pub(crate) struct Policy {
     pub(crate) reserved_bytes: u64,
 }
 
+/// A replica at one moment.
+pub(crate) struct Snapshot {
+    pub(crate) stamp: u64,
+    pub(crate) is_finalized: bool,
+    pub(crate) source: Source,
+}
+
+enum Found {
+    Open(Arc<OpenReplica>),
+    Finalized(Replica),
+}
+
+impl Found {
+    fn stored(&self) -> Replica {
+        match self {
+            Self::Open(replica) => replica.stored(),
+            Self::Finalized(replica) => *replica,
+        }
+    }
+}
+
 pub(crate) struct Store {
     directory: File,
     policy: Policy,
     open: Mutex<BTreeMap<u64, Arc<OpenReplica>>>,
     plain: PlainReplicas,
     packed: PackedReplicas,
+    log: SyncLog,
+    staging: Staging,
+    /// The stamp of each block's recovery that has begun and not ended.
+    fences: Mutex<HashMap<u64, u64>>,
+    turns: Vec<Mutex<()>>,
     changed: mpsc::UnboundedSender<u64>,
 }
 
@@ -114,93 +144,127 @@ impl Store {
     /// finalized, abandoned or lost is sent to `changed`.
     pub(crate) fn open(directory: &Path, policy: Policy, changed: mpsc::UnboundedSender<u64>) -> io::Result<Self> {
         let (plain, unfinished) = PlainReplicas::load(directory.join("blocks"))?;
+        let (log, logged) = SyncLog::load(directory.join("log"))?;
         let mut open = BTreeMap::new();
         for block in unfinished {
-            if let Some((files, extent)) = plain.salvage(block)? {
+            if let Some((files, extent)) = plain.salvage(block, logged.get(&block).map_or(&[], Vec::as_slice))? {
                 open.insert(block.id, Arc::new(OpenReplica::salvaged(block, files, extent)));
             }
         }
-        Ok(Self {
+        let store = Self {
             directory: File::open(directory)?,
             policy,
             open: Mutex::new(open),
             plain,
             packed: PackedReplicas::load(directory.join("segments"))?,
+            log,
+            staging: Staging::empty(directory.join("copies"))?,
+            fences: Mutex::default(),
+            turns: std::iter::repeat_with(Mutex::default).take(TURN_COUNT).collect(),
             changed,
-        })
+        };
+        store.trim_log()?;
+        store.drop_doubles()?;
+        Ok(store)
     }
 
-    /// Spares the next start a scan.
+    /// A crash in the middle of a move leaves a block both packed and in files. The later of the two stays, but files
+    /// that are open and shorter were never complete.
+    fn drop_doubles(&self) -> io::Result<()> {
+        let open: Vec<_> = self.open.lock().values().map(|replica| (replica.stored(), true)).collect();
+        let finalized = self.plain.page(0, usize::MAX).into_iter().map(|replica| (replica, false));
+        for (plain, is_open) in finalized.chain(open) {
+            let Some(packed) = self.packed.get(plain.block_id) else { continue };
+            if recency(plain) > recency(packed) && !(is_open && plain.length < packed.length) {
+                self.packed.delete(&[packed.into()])?;
+            } else {
+                self.delete_files(plain.into())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Spares the next start a scan and a replay.
     pub(crate) fn close(&self) -> io::Result<()> {
-        self.packed.seal()
+        self.log.end();
+        self.trim_log().and(self.packed.seal())
+    }
+
+    fn trim_log(&self) -> io::Result<()> {
+        self.log.trim(|| {
+            let open: Vec<_> = self.open.lock().values().cloned().collect();
+            for replica in open {
+                if let Err(error) = replica.leave_log() {
+                    tracing::error!(block = replica.stored().block_id, %error, "cannot sync an open replica");
+                }
+            }
+        })
     }
 
     pub(crate) fn create(&self, block: Block, checksum: Checksum) -> Result<Writer<'_>, Error> {
         self.check_room()?;
-        let replica = match self.open.lock().entry(block.id) {
-            Entry::Vacant(entry) if self.finalized(block.id).is_none() => {
-                Arc::clone(entry.insert(Arc::new(OpenReplica::new(block, checksum))))
-            }
-            _ => return Err(Error::Exists(block.id)),
-        };
-        Ok(Writer::first(self, replica))
-    }
-
-    /// Takes an open replica away from its writer, under a new stamp. Bytes past the acknowledged ones stay: they were
-    /// verified, and are skipped when they come again.
-    pub(crate) fn resume(&self, recovery: Recovery) -> Result<Writer<'_>, Error> {
-        let block_id = recovery.block.id;
-        match self.open_replica(block_id) {
-            Some(replica) => Writer::take_over(self, replica, recovery),
-            None if self.finalized(block_id).is_some() => Err(Error::Finalized(block_id)),
-            None => Err(Error::NotFound(block_id)),
+        let _turn = self.turn_to_write(block)?;
+        if self.find(block.id).is_some() {
+            return Err(Error::Exists(block.id));
         }
-    }
-
-    /// Finalizes a replica under a new stamp, whether or not the failed close had reached this node.
-    pub(crate) fn recover_close(&self, recovery: Recovery) -> Result<(), Error> {
-        let recovery = Recovery { sent_bytes: recovery.acknowledged_bytes, ..recovery };
-        match self.resume(recovery) {
-            Ok(mut writer) => writer.finalize(true),
-            Err(Error::Finalized(block_id)) => {
-                if !(self.plain.restamp(recovery)? || self.packed.restamp(recovery)?) {
-                    return Err(Error::NotFound(block_id));
-                }
-                self.announce(block_id);
-                Ok(())
-            }
-            Err(error) => Err(error),
-        }
+        Ok(Writer::first(self, self.publish(OpenReplica::new(block, checksum))))
     }
 
     /// A replica's bytes and sums as they are now, whatever happens to it afterwards.
     pub(crate) fn read(&self, block: Block) -> Result<Source, Error> {
-        let found = match self.open_replica(block.id) {
-            Some(replica) => Some(replica.source()),
-            None => self.finalized_source(block.id).inspect_err(|_| self.announce(block.id))?,
-        };
-        let (stamp, source) = found.ok_or(Error::NotFound(block.id))?;
-        check_stamp(block, stamp).map(|()| source)
+        self.snapshot(block).map(|snapshot| snapshot.source)
     }
 
-    fn finalized_source(&self, block_id: u64) -> io::Result<Option<(u64, Source)>> {
-        match self.plain.files(block_id)? {
-            Some((replica, files)) => Ok(Some((replica.generation_stamp, Source::plain(files, replica.length)?))),
-            None => self.packed.source(block_id),
-        }
+    /// Like [`read`](Self::read), with the state that the replica was in.
+    pub(crate) fn snapshot(&self, block: Block) -> Result<Snapshot, Error> {
+        let snapshot = self.settled(block.id, || self.try_snapshot(block.id))?.ok_or(Error::NotFound(block.id))?;
+        check_stamp(block, snapshot.stamp).map(|()| snapshot)
+    }
+
+    /// May fail or miss while the replica is being changed.
+    fn try_snapshot(&self, block_id: u64) -> io::Result<Option<Snapshot>> {
+        let open = self.open_replica(block_id);
+        let found = match &open {
+            Some(replica) => Some(replica.source()),
+            None => match self.plain.files(block_id)? {
+                Some((replica, files)) => {
+                    let source = Source::plain(files, replica.length)?;
+                    // An append may have begun, and replaced the last sum, before that was read.
+                    (self.plain.get(block_id) == Some(replica)).then_some((replica.generation_stamp, source))
+                }
+                None => self.packed.source(block_id)?,
+            },
+        };
+        Ok(found.map(|(stamp, source)| Snapshot { stamp, source, is_finalized: open.is_none() }))
     }
 
     /// The files of a finalized plain replica, open for reading only.
     pub(crate) fn files(&self, block: Block) -> Result<ReplicaFiles, Error> {
-        let found = self.plain.files(block.id).inspect_err(|_| self.announce(block.id))?;
-        let (replica, files) = found.ok_or(Error::NotPlain(block.id))?;
+        let (replica, files) =
+            self.settled(block.id, || self.plain.files(block.id))?.ok_or(Error::NotPlain(block.id))?;
         check_stamp(block, replica.generation_stamp).map(|()| files)
+    }
+
+    /// Looks a replica up, and if that fails, once more while nothing changes it. One whose files have vanished is lost.
+    fn settled<T>(&self, block_id: u64, look_up: impl Fn() -> io::Result<Option<T>>) -> io::Result<Option<T>> {
+        if let Ok(Some(found)) = look_up() {
+            return Ok(Some(found));
+        }
+        let _turn = self.turn(block_id);
+        look_up().inspect_err(|error| {
+            if error.kind() == io::ErrorKind::NotFound {
+                self.plain.forget(block_id);
+                self.announce(block_id);
+            }
+        })
     }
 
     /// How much of a replica was acknowledged by this node and all after it.
     pub(crate) fn visible_bytes(&self, block: Block) -> Result<u64, Error> {
-        let visible = self.open_replica(block.id).map(|replica| replica.visible());
-        let replica = visible.or_else(|| self.finalized(block.id)).ok_or(Error::NotFound(block.id))?;
+        let replica = match self.find(block.id).ok_or(Error::NotFound(block.id))? {
+            Found::Open(replica) => replica.visible(),
+            Found::Finalized(replica) => replica,
+        };
         check_stamp(block, replica.generation_stamp).map(|()| replica.length)
     }
 
@@ -208,12 +272,33 @@ impl Store {
     pub(crate) fn delete(&self, blocks: &[Block]) -> io::Result<()> {
         let mut outcome = Ok(());
         for &block in blocks {
-            if let Some(replica) = self.open_replica(block.id) {
-                outcome = outcome.and(replica.delete(self, block.stamp));
-            }
-            outcome = outcome.and(self.plain.delete(block));
+            let _turn = self.turn(block.id);
+            self.lift_fence(block);
+            outcome = outcome.and(self.delete_files(block));
         }
         outcome.and(self.packed.delete(blocks))
+    }
+
+    /// Deletes a replica that is one too many, if it is finalized and exactly this, and reports what is left.
+    pub(crate) fn discard(&self, replica: Replica) -> io::Result<()> {
+        let _turn = self.turn(replica.block_id);
+        if matches!(self.find(replica.block_id), Some(Found::Finalized(found)) if found == replica) {
+            self.plain.delete(replica.into())?;
+            self.packed.delete(&[replica.into()])?;
+        }
+        self.announce(replica.block_id);
+        Ok(())
+    }
+
+    /// Deletes an open or plain replica, unless its stamp is newer.
+    fn delete_files(&self, block: Block) -> io::Result<()> {
+        let open = self.open_replica(block.id).map_or(Ok(()), |replica| replica.delete(self, block.stamp));
+        open.and(self.plain.delete(block))
+    }
+
+    /// Waits until a packed replica has been deleted, moved or replaced.
+    pub(crate) async fn waste(&self) {
+        self.packed.waste.notified().await;
     }
 
     /// Returns the space of one mostly dead segment to the file system, and says whether there was one.
@@ -223,11 +308,10 @@ impl Store {
 
     /// Adds the present state of a block's replica to a report.
     pub(crate) fn describe(&self, block_id: u64, report: &mut ReportRequest) {
-        let unfinished = self.open_replica(block_id).map(|replica| replica.stored());
-        match (self.finalized(block_id), unfinished) {
-            (Some(replica), _) => report.finalized.push(replica),
-            (None, Some(replica)) => report.unfinished.push(replica),
-            (None, None) => report.lost.push(block_id),
+        match self.find(block_id) {
+            Some(Found::Finalized(replica)) => report.finalized.push(replica),
+            Some(Found::Open(replica)) => report.unfinished.push(replica.stored()),
+            None => report.lost.push(block_id),
         }
     }
 
@@ -274,14 +358,34 @@ impl Store {
         self.open.lock().get(&block_id).cloned()
     }
 
-    fn finalized(&self, block_id: u64) -> Option<Replica> {
-        self.packed.get(block_id).or_else(|| self.plain.get(block_id))
+    fn find(&self, block_id: u64) -> Option<Found> {
+        let open = self.open.lock();
+        match open.get(&block_id) {
+            Some(replica) => Some(Found::Open(Arc::clone(replica))),
+            None => self.plain.get(block_id).or_else(|| self.packed.get(block_id)).map(Found::Finalized),
+        }
+    }
+
+    fn publish(&self, replica: OpenReplica) -> Arc<OpenReplica> {
+        let (block_id, replica) = (replica.stored().block_id, Arc::new(replica));
+        self.open.lock().insert(block_id, Arc::clone(&replica));
+        replica
+    }
+
+    /// Held through every change of a block's replica, except those that its writer makes.
+    fn turn(&self, block_id: u64) -> MutexGuard<'_, ()> {
+        self.turns[block_id as usize % TURN_COUNT].lock()
     }
 
     fn announce(&self, block_id: u64) {
         // Nobody listens once the node is stopping, and the next full report says the same.
         let _ = self.changed.send(block_id);
     }
+}
+
+/// Orders the replicas of one block. Within one stamp a replica only grows.
+fn recency(replica: Replica) -> (u64, u64) {
+    (replica.generation_stamp, replica.length)
 }
 
 /// A newer replica has all the bytes that the older one had; an older one may have missed some.

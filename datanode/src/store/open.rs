@@ -1,12 +1,16 @@
 //! Replicas that are being written, or whose writer went away.
 //!
 //! A replica starts in memory. If it closes while small it is packed; if it outgrows that, must be synced while open,
-//! or loses its writer, it moves to plain files. It has one writer at a time: a recovery or a deletion ends the current
+//! lingers or loses its writer, it moves to plain files. It has one writer at a time: a recovery or a deletion ends the current
 //! writer's turn, and that writer finds out at its next step, so nobody ever waits for a stalled connection.
 
 use std::{io, sync::Arc};
 
-use howdah_wire::{checksum::Checksum, proto::node::Replica, transfer::short_circuit::PACKED_BYTES_MAX};
+use howdah_wire::{
+    checksum::Checksum,
+    proto::node::{Replica, fence_response::Condition},
+    transfer::short_circuit::PACKED_BYTES_MAX,
+};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{
@@ -20,6 +24,11 @@ use super::{
 const BUFFERED_SUMS_BYTES_MAX: u64 = PACKED_BYTES_MAX / 64;
 /// Each time that a replica has grown by this much, the disk's free space is checked and an early sync is started.
 const STRIDE_BYTES: u64 = 8 << 20;
+
+/// Whether a replica may be held in memory, and packed.
+pub(super) fn is_small(checksum: Checksum, length_bytes: u64) -> bool {
+    length_bytes <= PACKED_BYTES_MAX && checksum.sums_bytes(length_bytes) <= BUFFERED_SUMS_BYTES_MAX
+}
 
 pub(super) struct OpenReplica {
     /// Held across disk accesses.
@@ -40,6 +49,8 @@ struct State {
     extent: Extent,
     body: Body,
     phase: Phase,
+    /// Found at a start, and not vouched for by a writer since.
+    is_salvaged: bool,
 }
 
 enum Body {
@@ -66,12 +77,18 @@ impl OpenReplica {
 
     /// A replica that was open when the node last stopped.
     pub(super) fn salvaged(block: Block, files: OpenFiles, extent: Extent) -> Self {
+        let mut replica = Self::in_files(block, files, extent);
+        replica.state.get_mut().is_salvaged = true;
+        replica
+    }
+
+    pub(super) fn in_files(block: Block, files: OpenFiles, extent: Extent) -> Self {
         Self::holding(block, Body::Files(files), extent)
     }
 
     fn holding(block: Block, body: Body, extent: Extent) -> Self {
         let progress = Progress { block, stored_bytes: extent.length_bytes, visible_bytes: extent.length_bytes };
-        let state = State { block, extent, body, phase: Phase::Writable { turn: 0 } };
+        let state = State { block, extent, body, phase: Phase::Writable { turn: 0 }, is_salvaged: false };
         Self { state: Mutex::new(state), progress: Mutex::new(progress) }
     }
 
@@ -88,11 +105,31 @@ impl OpenReplica {
     /// The stamp, and all that is stored.
     pub(super) fn source(&self) -> (u64, Source) {
         let state = self.state.lock();
-        let (data, sums) = match &state.body {
-            Body::Memory { data, sums } => (Region::Memory(data.clone()), Region::Memory(sums.clone())),
-            Body::Files(files) => files.regions(),
+        (state.block.stamp, state.source())
+    }
+
+    /// Ends the writer's turn, and says what it left. Nothing, if the replica has just stopped being open.
+    pub(super) fn fence(&self) -> Option<(Condition, Replica)> {
+        let mut state = self.state.lock();
+        let condition = match state.phase {
+            Phase::Writable { turn } => {
+                state.phase = Phase::Writable { turn: turn + 1 };
+                if state.is_salvaged { Condition::Recovered } else { Condition::Written }
+            }
+            Phase::Broken => Condition::Recovered,
+            Phase::Finalized | Phase::Deleted => return None,
         };
-        (state.block.stamp, Source::open(&state.extent, data, sums))
+        Some((condition, self.stored()))
+    }
+
+    /// Makes the replica independent of the log. A failure breaks it.
+    pub(super) fn leave_log(&self) -> Result<(), Error> {
+        let mut state = self.state.lock();
+        let (is_writable, length_bytes) = (matches!(state.phase, Phase::Writable { .. }), state.extent.length_bytes);
+        state.guarded(|state| match &mut state.body {
+            Body::Files(files) if is_writable => files.leave_log(length_bytes),
+            _ => Ok(()),
+        })
     }
 
     /// Deletes the replica, unless its stamp is newer or it has just been finalized.
@@ -112,6 +149,20 @@ impl OpenReplica {
 }
 
 impl State {
+    fn source(&self) -> Source {
+        let (data, sums) = match &self.body {
+            Body::Memory { data, sums } => (Region::Memory(data.clone()), Region::Memory(sums.clone())),
+            Body::Files(files) => files.regions(),
+        };
+        Source::open(&self.extent, data, sums)
+    }
+
+    fn leave_memory(&mut self, store: &Store) {
+        if let Err(error) = self.files(store) {
+            tracing::warn!(block = self.block.id, %error, "an open replica stays in memory");
+        }
+    }
+
     /// Runs disk accesses, of which a failed one breaks the replica.
     fn guarded(&mut self, access: impl FnOnce(&mut Self) -> io::Result<()>) -> Result<(), Error> {
         Ok(access(self).inspect_err(|_| self.phase = Phase::Broken)?)
@@ -150,11 +201,11 @@ impl<'a> Writer<'a> {
             Phase::Deleted => return Err(Error::NotFound(state.block.id)),
         };
         recovery.check(replica.stored())?;
-        state.phase = Phase::Writable { turn };
+        (state.phase, state.is_salvaged) = (Phase::Writable { turn }, false);
         let block = Block { stamp: recovery.new_stamp, ..state.block };
         state.guarded(|state| match &mut state.body {
             Body::Memory { .. } => Ok(()),
-            Body::Files(files) => files.restamp(block.stamp),
+            Body::Files(files) => files.restamp(block.stamp, state.extent.length_bytes),
         })?;
         (state.block, replica.progress.lock().block) = (block, block);
         drop(state);
@@ -194,14 +245,8 @@ impl<'a> Writer<'a> {
                 files.sync_early();
             }
         }
-        let is_small =
-            length_bytes <= PACKED_BYTES_MAX && before.checksum.sums_bytes(length_bytes) <= BUFFERED_SUMS_BYTES_MAX;
         match &mut state.body {
-            Body::Memory { data, sums } if is_small => {
-                growth.data.iter().for_each(|slice| data.extend_from_slice(slice));
-                sums.truncate(before.whole_sums_bytes() as usize);
-                sums.extend_from_slice(&growth.sums);
-            }
+            Body::Memory { data, sums } if is_small(before.checksum, length_bytes) => growth.apply(&before, data, sums),
             _ => state.guarded(|state| state.files(self.store)?.append(&before, &mut growth))?,
         }
         state.extent = growth.extent;
@@ -212,15 +257,35 @@ impl<'a> Writer<'a> {
     /// Lets readers see this many bytes, because every node from here on has them.
     pub(crate) fn acknowledge(&self, length_bytes: u64) {
         let mut progress = self.replica.progress.lock();
-        progress.visible_bytes = length_bytes.clamp(progress.visible_bytes, progress.stored_bytes);
+        progress.visible_bytes = length_bytes.max(progress.visible_bytes).min(progress.stored_bytes);
     }
 
     /// Makes all that is stored durable.
     pub(crate) fn sync(&mut self) -> Result<(), Error> {
         self.state()?.guarded(|state| {
-            let length_bytes = state.extent.length_bytes;
-            state.files(self.store)?.sync(length_bytes)
-        })
+            let extent = state.extent.clone();
+            state.files(self.store)?.sync_through(&self.store.log, &extent)
+        })?;
+        Ok(self.store.trim_log()?)
+    }
+
+    /// Lets what is stored outlive the process, though not a power cut.
+    pub(crate) fn leave_memory(&mut self) -> Result<(), Error> {
+        self.state().map(|mut state| state.leave_memory(self.store))
+    }
+
+    /// Shortens the replica.
+    pub(super) fn cut(&mut self, length_bytes: u64) -> Result<(), Error> {
+        let mut state = self.state()?;
+        let stored_bytes = state.extent.length_bytes;
+        if length_bytes < stored_bytes {
+            let kept = state.source().extent(length_bytes)?;
+            state.guarded(|state| state.files(self.store)?.cut(stored_bytes, &kept))?;
+            state.extent = kept;
+            *self.replica.progress.lock() =
+                Progress { block: state.block, stored_bytes: length_bytes, visible_bytes: length_bytes };
+        }
+        Ok(())
     }
 
     /// Ends the replica, and queues its report. It is durable if the writer or the policy asks for that.
@@ -243,10 +308,8 @@ impl Drop for Writer<'_> {
     fn drop(&mut self) {
         let mut state = self.replica.state.lock();
         if state.phase == (Phase::Writable { turn: self.turn }) {
-            if state.extent.length_bytes > 0
-                && let Err(error) = state.files(self.store)
-            {
-                tracing::warn!(block = state.block.id, %error, "an abandoned replica stays in memory");
+            if state.extent.length_bytes > 0 {
+                state.leave_memory(self.store);
             }
         } else if state.phase != Phase::Broken {
             return;

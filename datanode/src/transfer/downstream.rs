@@ -72,7 +72,13 @@ impl Neighbours {
         }
     }
 
-    fn ask(&self, node: &DatanodeId, operation: &[u8], timeout: Duration) -> io::Result<(Socket, OperationResponse)> {
+    /// Sends an encoded operation, and reads its reply.
+    pub(super) fn ask(
+        &self,
+        node: &DatanodeId,
+        operation: &[u8],
+        timeout: Duration,
+    ) -> io::Result<(Socket, OperationResponse)> {
         let exchange = |mut socket: Socket| {
             socket.timeout = timeout;
             socket.send(operation, SendFlags::empty())?;

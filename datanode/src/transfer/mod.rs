@@ -4,6 +4,9 @@
 //! Whatever a peer sends, the worst that follows is the end of its own connection.
 
 mod acks;
+mod batch;
+mod copy;
+mod digest;
 mod downstream;
 mod pipeline;
 mod read;
@@ -114,6 +117,8 @@ impl Server {
             match socket.read(patience, Operation::decode) {
                 Ok(Operation::Read(request)) => read::serve(&self.node, socket, &request)?,
                 Ok(Operation::Write(request)) => write::serve(&self.node, &self.neighbours, socket, &request)?,
+                Ok(Operation::Checksum(request)) => digest::serve(&self.node, socket, &request)?,
+                Ok(Operation::Transfer(request)) => self.transfer(socket, &request)?,
                 Ok(Operation::ShortCircuit(_)) => {
                     return Err(refuse(socket, Status::ErrorUnsupported, &"files cannot be handed over TCP"));
                 }

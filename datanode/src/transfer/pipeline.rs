@@ -4,10 +4,14 @@
 //! keeps relaying acknowledgements, and notices in time when that node falls silent. Nothing is stored unverified, and
 //! nothing is acknowledged before it is as durable as its writer asked.
 
-use std::{io, os::fd::AsFd, time::Instant};
+use std::{
+    io,
+    os::fd::AsFd,
+    time::{Duration, Instant},
+};
 
 use howdah_wire::{
-    checksum::{Checksum, malformed},
+    checksum::Checksum,
     packet::Head,
     proto::transfer::{PipelineAck, Status},
     transfer::decode_message,
@@ -17,10 +21,15 @@ use rustix::{event::PollFlags, net::SendFlags};
 use super::{
     End,
     acks::{Acks, Fault},
+    batch::Batch,
     downstream::Downstream,
     socket::Socket,
 };
-use crate::store::{self, Piece, Writer};
+use crate::store::{self, Writer};
+
+/// A small file is closed well within this time, and packed. A replica that stays open for longer is probably a log
+/// whose writer counts on `hflush`, so it moves to files, where it outlives the process.
+const MEMORY_TIME_MAX: Duration = Duration::from_secs(1);
 
 pub(super) struct Pipeline<'a> {
     upstream: &'a mut Socket,
@@ -37,6 +46,8 @@ pub(super) struct Pipeline<'a> {
     is_finalized: bool,
     /// Since when the peer that this node waits for has been silent.
     silent_since: Instant,
+    /// When the replica must leave memory. Absent once it has.
+    memory_deadline: Option<Instant>,
 }
 
 enum Stop {
@@ -75,6 +86,7 @@ impl<'a> Pipeline<'a> {
             missing_bytes: 0,
             is_finalized: false,
             silent_since: Instant::now(),
+            memory_deadline: Some(Instant::now() + MEMORY_TIME_MAX),
         }
     }
 
@@ -97,6 +109,9 @@ impl<'a> Pipeline<'a> {
             if !(self.wants_packets() && self.take_packets()?) {
                 self.wait()?;
             }
+            if self.memory_deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
+                self.writer.leave_memory()?;
+            }
             self.send_acks().map_err(Stop::Upstream)?;
         }
         Ok(())
@@ -117,21 +132,16 @@ impl<'a> Pipeline<'a> {
             next.socket.try_send(&received[..batch.size_bytes], SendFlags::empty()).unwrap_or(0)
         });
 
+        batch.verify(self.checksum).map_err(|error| Fault::here(Status::ErrorChecksum, error))?;
         let Batch { heads, mut pieces, size_bytes, .. } = batch;
-        for piece in &mut pieces {
-            self.checksum.verify(piece.data, piece.sums).map_err(|mismatch| {
-                let offset_bytes = piece.offset_bytes + mismatch.offset_bytes as u64;
-                Fault::here(Status::ErrorChecksum, format!("the chunk at byte {offset_bytes} arrived damaged"))
-            })?;
-            if !self.sums_can_be_stored {
-                piece.sums = &[];
-            }
+        if !self.sums_can_be_stored {
+            pieces.iter_mut().for_each(|piece| piece.sums = &[]);
         }
         self.writer.append(&pieces)?;
         let sync = heads.iter().any(|head| head.sync);
         if last {
             self.writer.finalize(sync)?;
-            self.is_finalized = true;
+            (self.is_finalized, self.memory_deadline) = (true, None);
         } else if sync {
             self.writer.sync()?;
         }
@@ -154,7 +164,8 @@ impl<'a> Pipeline<'a> {
             self.wants_packets().then(|| (self.upstream.stream.as_fd(), PollFlags::IN)),
             self.downstream.as_ref().map(|next| (next.socket.stream.as_fd(), PollFlags::IN | room)),
         ];
-        let [upstream, downstream] = self.upstream.alarm.wait(wanted, deadline).map_err(Stop::Upstream)?;
+        let wake_at = self.memory_deadline.map_or(deadline, |other| other.min(deadline));
+        let [upstream, downstream] = self.upstream.alarm.wait(wanted, wake_at).map_err(Stop::Upstream)?;
         let is_late = Instant::now() >= deadline;
 
         if downstream.intersects(!PollFlags::OUT) {
@@ -196,41 +207,5 @@ impl<'a> Pipeline<'a> {
             self.acks.ready.clear();
         }
         Ok(())
-    }
-}
-
-/// The whole packets at the front of some bytes, up to the last one of the block.
-#[derive(Default)]
-struct Batch<'a> {
-    heads: Vec<Head>,
-    pieces: Vec<Piece<'a>>,
-    size_bytes: usize,
-    missing_bytes: usize,
-}
-
-impl<'a> Batch<'a> {
-    fn split(bytes: &'a [u8], checksum: Checksum) -> io::Result<Self> {
-        let mut batch = Self::default();
-        while let Some((head, head_bytes)) = Head::decode(&bytes[batch.size_bytes..])? {
-            if head.sums_bytes as u64 != checksum.sums_bytes(head.data_bytes as u64) {
-                return Err(malformed(format!(
-                    "a packet has {} bytes of sums for {} of data",
-                    head.sums_bytes, head.data_bytes
-                )));
-            }
-            let rest = &bytes[batch.size_bytes + head_bytes..];
-            let Some(body) = rest.get(..head.body_bytes()) else {
-                batch.missing_bytes = head.body_bytes() - rest.len();
-                break;
-            };
-            let (sums, data) = body.split_at(head.sums_bytes);
-            batch.heads.push(head);
-            batch.pieces.push(Piece { offset_bytes: head.offset_bytes, data, sums });
-            batch.size_bytes += head_bytes + body.len();
-            if head.last {
-                break;
-            }
-        }
-        Ok(batch)
     }
 }

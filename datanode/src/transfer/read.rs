@@ -59,7 +59,17 @@ fn send(socket: &Socket, source: &Source, range: Range<u64>, with_sums: bool) ->
     let read_checksum = Some(ReadChecksumInfo { checksum: checksum.into(), chunk_offset: range.start });
     let mut buffer = Vec::with_capacity(COPIED_BYTES_MAX + PACKET_DATA_BYTES / 512 * SUM_BYTES);
     encode_message(&OperationResponse { read_checksum, ..OperationResponse::success() }, &mut buffer);
+    send_packets(socket, buffer, source, range, checksum)
+}
 
+/// Sends what `buffer` holds, then a range of whole chunks, and then the empty last packet.
+pub(super) fn send_packets(
+    socket: &Socket,
+    mut buffer: Vec<u8>,
+    source: &Source,
+    range: Range<u64>,
+    checksum: Checksum,
+) -> io::Result<()> {
     let packet_bytes = PACKET_DATA_BYTES.next_multiple_of(checksum.chunk_bytes());
     let mut sequence = 0;
     for offset_bytes in range.clone().step_by(packet_bytes) {
@@ -67,7 +77,7 @@ fn send(socket: &Socket, source: &Source, range: Range<u64>, with_sums: bool) ->
         let sums_bytes = checksum.sums_bytes(data_bytes as u64) as usize;
         Head { offset_bytes, sequence, sums_bytes, data_bytes, ..Head::default() }.encode(&mut buffer);
         sequence += 1;
-        if with_sums {
+        if sums_bytes > 0 {
             source.append_sums(&mut buffer, offset_bytes, data_bytes)?;
         }
         match source.data_file() {

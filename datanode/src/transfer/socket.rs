@@ -97,6 +97,12 @@ impl Socket {
         Ok(())
     }
 
+    /// Like [`receive`](Self::receive), but waits for something to arrive.
+    pub(super) fn await_more(&mut self, missing_bytes: usize) -> io::Result<()> {
+        self.wait(PollFlags::IN, Instant::now() + self.timeout)?;
+        self.receive(missing_bytes)
+    }
+
     /// The inbox grows with what has really arrived, never with what a peer announces.
     fn make_room(&mut self) -> io::Result<()> {
         let (size_bytes, was_filled) = (self.inbox.len(), self.end == self.inbox.len());

@@ -8,7 +8,7 @@ use howdah_wire::{
     },
 };
 
-use super::{End, downstream::Neighbours, pipeline::Pipeline, refuse, socket::Socket};
+use super::{End, copy, downstream::Neighbours, pipeline::Pipeline, refuse, socket::Socket};
 use crate::{
     node::Node,
     store::{self, Recovery, Writer},
@@ -20,6 +20,9 @@ pub(super) fn serve(
     upstream: &mut Socket,
     request: &WriteBlock,
 ) -> Result<(), End> {
+    if let Ok(Stage::TransferOpen | Stage::TransferFinalized) = Stage::try_from(request.stage) {
+        return copy::receive(node, upstream, request);
+    }
     let (writer, checksum) = prepare(node, request).map_err(|response| refuse(upstream, &response))?;
     let mut downstream = neighbours.extend_pipeline(request).map_err(|response| refuse(upstream, &response))?;
     upstream.send_message(&OperationResponse::success())?;
@@ -53,13 +56,8 @@ fn prepare<'a>(node: &'a Node, request: &WriteBlock) -> Result<(Option<Writer<'a
         Ok(Stage::Create) => node.store.create(block, checksum).map(Some),
         Ok(Stage::StreamingRecovery) => node.store.resume(recovery).map(Some),
         Ok(Stage::CloseRecovery) => node.store.recover_close(recovery).map(|()| None),
-        Ok(Stage::Append | Stage::AppendRecovery) => {
-            return Err(failure(Status::ErrorUnsupported, &"Howdah does not implement appending to a replica"));
-        }
-        Ok(Stage::TransferOpen | Stage::TransferFinalized) => {
-            return Err(failure(Status::ErrorUnsupported, &"Howdah does not implement copying replicas between nodes"));
-        }
-        Ok(Stage::Streaming | Stage::Close) | Err(_) => {
+        Ok(Stage::Append | Stage::AppendRecovery) => node.store.append(recovery).map(Some),
+        Ok(Stage::Streaming | Stage::Close | Stage::TransferOpen | Stage::TransferFinalized) | Err(_) => {
             return Err(failure(Status::ErrorInvalid, &format!("a write cannot start at stage {}", request.stage)));
         }
     };

@@ -48,12 +48,14 @@ const ROOTS: &[(&str, &str)] = &[
     ("rpc.MethodHeader", "common.RequestHeaderProto"),
     ("rpc.ReplyHeader", "common.RpcResponseHeaderProto"),
     ("rpc.Sasl", "common.RpcSaslProto"),
+    ("transfer.BlockChecksum", "hdfs.OpBlockChecksumProto"),
     ("transfer.OperationResponse", "hdfs.BlockOpResponseProto"),
     ("transfer.PacketHeader", "hdfs.PacketHeaderProto"),
     ("transfer.PipelineAck", "hdfs.PipelineAckProto"),
     ("transfer.ReadBlock", "hdfs.OpReadBlockProto"),
     ("transfer.ReadStatus", "hdfs.ClientReadStatusProto"),
     ("transfer.ShortCircuitAccess", "hdfs.OpRequestShortCircuitAccessProto"),
+    ("transfer.TransferBlock", "hdfs.OpTransferBlockProto"),
     ("transfer.WriteBlock", "hdfs.OpWriteBlockProto"),
 ];
 

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::record::{Location, RECORD_HEADER_BYTES, Record, SEGMENT_HEADER_BYTES};
 use crate::store::Block;
+use crate::store::segment::record::{Location, RECORD_HEADER_BYTES, Record, SEGMENT_HEADER_BYTES};
 
 /// All that memory holds about a packed replica, beside its block id.
 #[derive(Debug, Clone, Copy)]

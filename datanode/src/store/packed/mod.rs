@@ -1,34 +1,23 @@
 //! Small replicas, packed into append-only segments, so that many closes share one write and one sync.
 //!
-//! Whoever finds no group waiting starts one and leads it: it waits for the group before, writes all that has joined
-//! meanwhile, and tells the others. Records enter the index before the next group starts, so the index never lags
-//! behind a sealed segment. A segment is removed only once all that it still holds is durable in a newer one.
+//! Records enter the index before the next group starts, so the index never lags behind a sealed segment. A segment is
+//! removed only once all that it still holds is durable in a newer one.
 
 mod index;
-mod record;
-mod segment;
 
-use std::{
-    fs::File,
-    io,
-    os::unix::fs::FileExt,
-    path::PathBuf,
-    sync::{Arc, OnceLock},
-};
+use std::{fs::File, io, os::unix::fs::FileExt, path::PathBuf, sync::Arc};
 
-use howdah_wire::{
-    checksum::{Checksum, META_HEADER_BYTES},
-    proto::node::Replica,
-};
+use howdah_wire::{checksum::Checksum, proto::node::Replica};
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
 
-use self::{
-    index::Index,
-    record::{Location, RECORD_HEADER_BYTES, Record},
-    segment::{Group, GrowingSegment, Segments},
-};
+use self::index::Index;
 use super::{
-    Block, Error, Recovery,
+    Block,
+    segment::{
+        Group, GroupCommit, GrowingSegment, Segments,
+        record::{Location, RECORD_HEADER_BYTES, Record},
+    },
     source::{Region, Source},
 };
 use crate::envelope::about;
@@ -40,15 +29,14 @@ pub(super) const ROOM_BYTES: u64 = 32 << 20;
 /// Compaction copies about this much at a time, so that a close never waits long behind it.
 const COMPACTION_STEP_BYTES: usize = 1 << 20;
 
-type Outcome = Arc<OnceLock<io::Result<()>>>;
-
 pub(super) struct PackedReplicas {
     segments: Segments,
     /// Held from looking a record up until it is cancelled, so that no record is cancelled twice.
     changing: Mutex<()>,
-    log: Mutex<Log>,
-    waiting: Mutex<Option<(Group, Outcome)>>,
+    log: GroupCommit<Log>,
     index: RwLock<Index>,
+    /// Says that a record was cancelled.
+    pub(super) waste: Notify,
 }
 
 struct Log {
@@ -71,8 +59,8 @@ impl PackedReplicas {
                 index.apply(Location { segment, offset_bytes }, record);
             }
         }
-        let log = Mutex::new(Log { growing: None, last_number: numbers.last().copied().unwrap_or(0) });
-        Ok(Self { segments, changing: Mutex::new(()), log, waiting: Mutex::new(None), index: RwLock::new(index) })
+        let log = GroupCommit::new(Log { growing: None, last_number: numbers.last().copied().unwrap_or(0) });
+        Ok(Self { segments, changing: Mutex::new(()), log, index: RwLock::new(index), waste: Notify::new() })
     }
 
     pub(super) fn get(&self, block_id: u64) -> Option<Replica> {
@@ -112,17 +100,21 @@ impl PackedReplicas {
         data: &[u8],
         durably: bool,
     ) -> io::Result<()> {
-        let (meta_bytes, data_bytes) = ((META_HEADER_BYTES + sums.len()) as u32, data.len() as u32);
-        let record = Record { block, meta_bytes, data_bytes, cancels: None };
-        self.commit(durably, |group| group.push(record, &[&checksum.meta_header(), sums, data]))
+        self.commit(durably, |group| group.push_data(block, checksum, (sums, data), None))
+    }
+
+    /// Like [`add`](Self::add), but durably, and in place of any replica of the block.
+    pub(super) fn replace(&self, block: Block, checksum: Checksum, sums: &[u8], data: &[u8]) -> io::Result<()> {
+        let _changing = self.changing.lock();
+        let old = self.index.read().get(block.id).map(|(location, _)| location);
+        self.commit(true, |group| group.push_data(block, checksum, (sums, data), old))
     }
 
     /// Gives a replica its new stamp, and says whether there was one.
-    pub(super) fn restamp(&self, recovery: Recovery) -> Result<bool, Error> {
+    pub(super) fn restamp(&self, block: Block) -> io::Result<bool> {
         let _changing = self.changing.lock();
-        let Some((location, old)) = self.index.read().get(recovery.block.id) else { return Ok(false) };
-        recovery.check(describe((location, old)))?;
-        let new = Record { block: Block { stamp: recovery.new_stamp, ..old.block }, cancels: Some(location), ..old };
+        let Some((location, old)) = self.index.read().get(block.id) else { return Ok(false) };
+        let new = Record { block, cancels: Some(location), ..old };
         let body = read_body(&self.segments.open(location.segment)?, location, old)?;
         self.commit(true, |group| group.push(new, &[&body]))?;
         Ok(true)
@@ -186,19 +178,7 @@ impl PackedReplicas {
 
     /// Adds records to the waiting group, and returns once that is written and indexed.
     fn commit(&self, durably: bool, add: impl FnOnce(&mut Group)) -> io::Result<()> {
-        let mut waiting = self.waiting.lock();
-        let leads = waiting.is_none();
-        let (group, outcome) = waiting.get_or_insert_default();
-        add(group);
-        group.durably |= durably;
-        let outcome = Arc::clone(outcome);
-        drop(waiting);
-        if leads {
-            let mut log = self.log.lock();
-            let (group, _) = self.waiting.lock().take().expect("only its leader takes a group");
-            outcome.set(self.write(&mut log, group)).expect("only its leader settles a group");
-        }
-        outcome.wait().as_ref().copied().map_err(|error| io::Error::new(error.kind(), error.to_string()))
+        self.log.commit(durably, add, |log, group| self.write(log, group))
     }
 
     fn write(&self, log: &mut Log, group: Group) -> io::Result<()> {
@@ -217,6 +197,9 @@ impl PackedReplicas {
         let written = growing.append(group)?;
         let mut index = self.index.write();
         written.iter().for_each(|&(offset_bytes, record)| index.apply(Location { segment, offset_bytes }, record));
+        if written.iter().any(|(_, record)| record.cancels.is_some()) {
+            self.waste.notify_one();
+        }
         log.growing = Some(growing);
         Ok(())
     }

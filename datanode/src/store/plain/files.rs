@@ -1,18 +1,19 @@
 //! The two files of an open replica, and the order in which they reach the disk.
 //!
 //! Synced bytes stay verifiable through a power cut: the sum of a chunk that holds some is replaced only once all the
-//! data under the new sum is durable. So after a crash each such sum matches some prefix of its chunk.
+//! data under the new sum is durable, or the log can restore the chunk. So after a crash and a replay of the log, each
+//! such sum matches some prefix of its chunk.
 
 use std::{
     fs::{self, File},
-    io::{self, IoSlice, Read},
+    io::{self, IoSlice, Read, Seek, SeekFrom},
     os::{fd::AsRawFd, unix::fs::FileExt},
     path::Path,
     sync::Arc,
     thread::{self, JoinHandle},
 };
 
-use howdah_wire::checksum::{Checksum, META_HEADER_BYTES, Mismatch};
+use howdah_wire::checksum::{Checksum, META_HEADER_BYTES, Mismatch, SUM_BYTES};
 
 use super::name::Name;
 use crate::{
@@ -20,6 +21,7 @@ use crate::{
     store::{
         Block,
         extent::{Extent, Growth},
+        log::{STRETCH_BYTES_MAX, Stretch, SyncLog},
         source::{Region, read_meta_header},
     },
 };
@@ -35,13 +37,16 @@ pub(in crate::store) struct OpenFiles {
     name: Name,
     data: Arc<File>,
     meta: Arc<File>,
+    /// How much is durable in the files.
     synced_bytes: u64,
+    /// How much is durable with the help of the log. Zero if the log has nothing that the files lack.
+    logged_bytes: u64,
     name_is_synced: bool,
     early_sync: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl OpenFiles {
-    pub(super) fn create(
+    pub(in crate::store) fn create(
         root: Arc<Path>,
         block: Block,
         checksum: Checksum,
@@ -68,13 +73,22 @@ impl OpenFiles {
             meta: Arc::new(meta?),
             data: Arc::new(data?),
             synced_bytes: 0,
+            logged_bytes: 0,
             name_is_synced: false,
             early_sync: None,
         })
     }
 
-    /// Cuts an open replica to the longest prefix that its sums vouch for.
-    pub(super) fn salvage(root: Arc<Path>, block: Block) -> io::Result<Option<(Self, Extent)>> {
+    /// Makes a finalized replica an open one, durably.
+    pub(super) fn reopen(root: Arc<Path>, name: Name, length_bytes: u64, stamp: u64) -> io::Result<Self> {
+        let mut files = Self::open(root, name, false)?;
+        files.rename(Name { block: Block { stamp, ..name.block }, is_finalized: false })?;
+        files.sync(length_bytes)?;
+        Ok(files)
+    }
+
+    /// Replays the log's part of an open replica, and cuts it to the longest prefix that its sums vouch for.
+    pub(super) fn salvage(root: Arc<Path>, block: Block, logged: &[Stretch]) -> io::Result<Option<(Self, Extent)>> {
         let mut files = Self::open(root, Name { block, is_finalized: false }, false)?;
         let checksum = match read_meta_header(&files.meta, 0) {
             // A sync would have covered the header, so nothing here was ever promised.
@@ -83,6 +97,7 @@ impl OpenFiles {
             }
             checksum => checksum?,
         };
+        logged.iter().try_for_each(|stretch| files.replay(checksum, stretch))?;
         let extent = files.verified_extent(checksum)?;
         let cut_bytes = files.data.metadata()?.len() - extent.length_bytes;
         if cut_bytes > 0 {
@@ -90,15 +105,29 @@ impl OpenFiles {
             files.data.set_len(extent.length_bytes)?;
         }
         files.meta.set_len(SUMS_START_BYTES + checksum.sums_bytes(extent.length_bytes))?;
-        // Any of it may have been acknowledged as synced.
-        files.synced_bytes = extent.length_bytes;
+        // Any of it may have been acknowledged as synced, and the log is about to be removed.
+        files.sync(extent.length_bytes)?;
         Ok(Some((files, extent)))
+    }
+
+    fn replay(&self, checksum: Checksum, Stretch { offset_bytes, data }: &Stretch) -> io::Result<()> {
+        self.data.write_all_at(data, *offset_bytes)?;
+        // The files may have been synced further than the stretch goes. Its last sum must not undo that.
+        let whole_bytes = checksum.chunk_start(data.len() as u64);
+        let tail_start_bytes = offset_bytes + whole_bytes;
+        let chunk = read_up_to(&self.data, tail_start_bytes, checksum.chunk_bytes())?;
+        let stored_sum = read_up_to(&self.meta, SUMS_START_BYTES + checksum.sums_bytes(tail_start_bytes), SUM_BYTES)?;
+        let is_covered = whole_bytes as usize + checksum.matching_prefix(&chunk, &stored_sum) >= data.len();
+        let mut sums = Vec::new();
+        checksum.append_sums(if is_covered { &data[..whole_bytes as usize] } else { data }, &mut sums);
+        self.meta.write_all_at(&sums, SUMS_START_BYTES + checksum.sums_bytes(*offset_bytes))
     }
 
     fn verified_extent(&self, checksum: Checksum) -> io::Result<Extent> {
         let step_bytes = SALVAGE_STEP_BYTES.next_multiple_of(checksum.chunk_bytes()) as u64;
         let (mut data, mut sums, mut length_bytes) = (Vec::new(), Vec::new(), 0);
-        (&*self.meta).read_exact(&mut [0; META_HEADER_BYTES])?;
+        (&*self.data).rewind()?;
+        (&*self.meta).seek(SeekFrom::Start(SUMS_START_BYTES))?;
         loop {
             (&*self.data).take(step_bytes).read_to_end(&mut data)?;
             (&*self.meta).take(checksum.sums_bytes(step_bytes)).read_to_end(&mut sums)?;
@@ -115,7 +144,7 @@ impl OpenFiles {
 
     pub(in crate::store) fn append(&mut self, before: &Extent, growth: &mut Growth<'_>) -> io::Result<()> {
         write_all_vectored_at(&self.data, &mut growth.data, before.length_bytes)?;
-        if before.whole_chunks_bytes() < self.synced_bytes {
+        if before.whole_chunks_bytes() < self.synced_bytes && self.logged_bytes == 0 {
             self.data.sync_data()?;
         }
         self.meta.write_all_at(&growth.sums, SUMS_START_BYTES + before.whole_sums_bytes())?;
@@ -142,12 +171,54 @@ impl OpenFiles {
     pub(in crate::store) fn sync(&mut self, length_bytes: u64) -> io::Result<()> {
         if self.synced_bytes < length_bytes || !self.name_is_synced {
             self.sync_content()?;
-            self.synced_bytes = length_bytes;
+            (self.synced_bytes, self.logged_bytes) = (length_bytes, 0);
         }
         self.sync_name()
     }
 
-    pub(in crate::store) fn restamp(&mut self, stamp: u64) -> io::Result<()> {
+    /// Like [`sync`](Self::sync), but through the log if the files are durable and little has been added since.
+    pub(in crate::store) fn sync_through(&mut self, log: &SyncLog, extent: &Extent) -> io::Result<()> {
+        let (durable_bytes, length_bytes) = (self.synced_bytes.max(self.logged_bytes), extent.length_bytes);
+        let offset_bytes = extent.checksum.chunk_start(durable_bytes);
+        if !self.name_is_synced || length_bytes - offset_bytes > STRETCH_BYTES_MAX {
+            return self.sync(length_bytes);
+        }
+        if durable_bytes < length_bytes {
+            let mut data = vec![0; (length_bytes - offset_bytes) as usize];
+            self.data.read_exact_at(&mut data, offset_bytes)?;
+            log.commit(self.name.block, &Stretch { offset_bytes, data })?;
+            self.logged_bytes = length_bytes;
+        }
+        Ok(())
+    }
+
+    /// Makes the replica independent of the log.
+    pub(in crate::store) fn leave_log(&mut self, length_bytes: u64) -> io::Result<()> {
+        if self.logged_bytes > 0 { self.sync(length_bytes) } else { Ok(()) }
+    }
+
+    /// Shortens the replica. The sums go first, so that a crash leaves at least the new length verifiable.
+    pub(in crate::store) fn cut(&mut self, length_bytes: u64, kept: &Extent) -> io::Result<()> {
+        self.sync(length_bytes)?;
+        self.meta.write_all_at(&kept.tail_sum(), SUMS_START_BYTES + kept.whole_sums_bytes())?;
+        self.meta.set_len(SUMS_START_BYTES + kept.checksum.sums_bytes(kept.length_bytes))?;
+        self.meta.sync_data()?;
+        self.synced_bytes = kept.length_bytes;
+        self.data.set_len(kept.length_bytes)
+    }
+
+    /// Moves the files to another root, as an open replica of `block`.
+    pub(super) fn move_to(&mut self, root: Arc<Path>, block: Block) -> io::Result<()> {
+        let name = Name { block, is_finalized: false };
+        howdah_disk::create_directory(&name.directory(&root))?;
+        fs::rename(self.name.meta(&self.root), name.meta(&root))?;
+        fs::rename(self.name.data(&self.root), name.data(&root))?;
+        (self.root, self.name, self.name_is_synced) = (root, name, false);
+        Ok(())
+    }
+
+    pub(in crate::store) fn restamp(&mut self, stamp: u64, length_bytes: u64) -> io::Result<()> {
+        self.leave_log(length_bytes)?;
         self.rename(Name { block: Block { stamp, ..self.name.block }, ..self.name })?;
         // Under its old stamp the replica would count as stale, and what was synced would be lost with it.
         if self.synced_bytes > 0 { self.sync_name() } else { Ok(()) }
@@ -155,7 +226,7 @@ impl OpenFiles {
 
     /// A finalized replica is trusted without being read, so one that holds synced bytes is always synced whole.
     pub(super) fn finalize(&mut self, durably: bool) -> io::Result<Block> {
-        let durably = durably || self.synced_bytes > 0;
+        let durably = durably || self.synced_bytes.max(self.logged_bytes) > 0;
         if durably {
             self.sync_content()?;
         }
@@ -203,6 +274,14 @@ fn verified_prefix(checksum: Checksum, data: &[u8], sums: &[u8]) -> usize {
     let sums = sums.get(checksum.sums_bytes(offset_bytes as u64) as usize..).unwrap_or_default();
     let chunk = &data[offset_bytes..data.len().min(offset_bytes + checksum.chunk_bytes())];
     offset_bytes + checksum.matching_prefix(chunk, sums)
+}
+
+/// As much of a range as the file has.
+fn read_up_to(mut file: &File, offset_bytes: u64, length_bytes: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(offset_bytes))?;
+    file.take(length_bytes as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 fn write_all_vectored_at(file: &File, mut slices: &mut [IoSlice<'_>], mut offset_bytes: u64) -> io::Result<()> {

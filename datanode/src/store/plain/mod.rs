@@ -1,7 +1,8 @@
 //! Replicas as plain files: the data in one, and its sums beside it in Hadoop's layout.
 //!
 //! The directory is the only record. A meta file is created before its data and removed after it, so a crash can
-//! orphan only a meta file, and data that is found without one is left alone.
+//! orphan only a meta file, and data that is found without one is left alone. The caller lets one change to a block
+//! happen at a time.
 
 mod files;
 mod name;
@@ -15,18 +16,16 @@ use std::{
 };
 
 use howdah_wire::{checksum::Checksum, proto::node::Replica, transfer::short_circuit::ReplicaFiles};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 
 pub(super) use self::files::OpenFiles;
 use self::name::Name;
-use super::{Block, Error, Recovery, extent::Extent};
+use super::{Block, extent::Extent, log::Stretch};
 use crate::envelope::about;
 
 pub(super) struct PlainReplicas {
     root: Arc<Path>,
     index: RwLock<Index>,
-    /// Held while a finalized replica's files and its entry disagree.
-    changing: Mutex<()>,
 }
 
 /// The finalized replicas.
@@ -49,7 +48,7 @@ impl Index {
 }
 
 fn finalized_name(replica: Replica) -> Name {
-    Name { block: Block { id: replica.block_id, stamp: replica.generation_stamp }, is_finalized: true }
+    Name { block: replica.into(), is_finalized: true }
 }
 
 impl PlainReplicas {
@@ -65,17 +64,31 @@ impl PlainReplicas {
                 Err(error) => return Err(about(&data)(error)),
             }
         }
-        Ok((Self { root: root.into(), index: RwLock::new(index), changing: Mutex::new(()) }, unfinished))
+        Ok((Self { root: root.into(), index: RwLock::new(index) }, unfinished))
     }
 
     /// Reopens what a crash left of an open replica, if anything.
-    pub(super) fn salvage(&self, block: Block) -> io::Result<Option<(OpenFiles, Extent)>> {
-        OpenFiles::salvage(Arc::clone(&self.root), block)
+    pub(super) fn salvage(&self, block: Block, logged: &[Stretch]) -> io::Result<Option<(OpenFiles, Extent)>> {
+        OpenFiles::salvage(Arc::clone(&self.root), block, logged)
     }
 
     /// Starts an open replica with what it had in memory.
     pub(super) fn create(&self, block: Block, checksum: Checksum, data: &[u8], sums: &[u8]) -> io::Result<OpenFiles> {
         OpenFiles::create(Arc::clone(&self.root), block, checksum, data, sums)
+    }
+
+    /// Takes in files that were written elsewhere on this disk, as a durable open replica.
+    pub(super) fn adopt(&self, files: &mut OpenFiles, block: Block, length_bytes: u64) -> io::Result<()> {
+        files.move_to(Arc::clone(&self.root), block)?;
+        files.sync(length_bytes)
+    }
+
+    /// Opens a finalized replica for writing under a stamp. It stays listed until `publish` has its files.
+    pub(super) fn reopen<T>(&self, old: Replica, stamp: u64, publish: impl FnOnce(OpenFiles) -> T) -> io::Result<T> {
+        let files = OpenFiles::reopen(Arc::clone(&self.root), finalized_name(old), old.length, stamp)?;
+        let published = publish(files);
+        self.index.write().remove(old.block_id);
+        Ok(published)
     }
 
     pub(super) fn finalize(&self, files: &mut OpenFiles, length_bytes: u64, durably: bool) -> io::Result<()> {
@@ -98,31 +111,24 @@ impl PlainReplicas {
         (index.replicas.len(), index.data_bytes + Checksum::default().sums_bytes(index.data_bytes))
     }
 
-    /// Opens a replica for reading. One whose files have vanished is forgotten.
+    /// Opens a replica for reading. This may fail while the replica is being changed.
     pub(super) fn files(&self, block_id: u64) -> io::Result<Option<(Replica, ReplicaFiles)>> {
-        let open = || {
-            let Some(replica) = self.get(block_id) else { return Ok(None) };
-            let name = finalized_name(replica);
-            let [data, meta] =
-                [name.data(&self.root), name.meta(&self.root)].map(|path| File::open(&path).map_err(about(&path)));
-            Ok(Some((replica, ReplicaFiles { data: data?, meta: meta? })))
-        };
-        open().or_else(|_: io::Error| {
-            let _settled = self.changing.lock();
-            open().inspect_err(|error| {
-                if error.kind() == io::ErrorKind::NotFound {
-                    self.index.write().remove(block_id);
-                }
-            })
-        })
+        let Some(replica) = self.get(block_id) else { return Ok(None) };
+        let name = finalized_name(replica);
+        let [data, meta] =
+            [name.data(&self.root), name.meta(&self.root)].map(|path| File::open(&path).map_err(about(&path)));
+        Ok(Some((replica, ReplicaFiles { data: data?, meta: meta? })))
+    }
+
+    /// Drops the entry of a replica whose files have vanished.
+    pub(super) fn forget(&self, block_id: u64) {
+        self.index.write().remove(block_id);
     }
 
     /// Gives a replica its new stamp, and says whether there was one.
-    pub(super) fn restamp(&self, recovery: Recovery) -> Result<bool, Error> {
-        let _changing = self.changing.lock();
-        let Some(old) = self.get(recovery.block.id) else { return Ok(false) };
-        recovery.check(old)?;
-        let new = Replica { generation_stamp: recovery.new_stamp, ..old };
+    pub(super) fn restamp(&self, block: Block) -> io::Result<bool> {
+        let Some(old) = self.get(block.id) else { return Ok(false) };
+        let new = Replica { generation_stamp: block.stamp, ..old };
         let name = finalized_name(old);
         // The close that failed may not have asked for a sync, and this one cannot say.
         [name.data(&self.root), name.meta(&self.root)].iter().try_for_each(|path| File::open(path)?.sync_data())?;
@@ -134,7 +140,6 @@ impl PlainReplicas {
 
     /// Deletes a replica, unless its stamp is newer. If a crash brings it back, the next full report removes it again.
     pub(super) fn delete(&self, block: Block) -> io::Result<()> {
-        let _changing = self.changing.lock();
         if let Some(replica) = self.get(block.id).filter(|replica| replica.generation_stamp <= block.stamp) {
             remove(&self.root, finalized_name(replica))?;
             self.index.write().remove(block.id);

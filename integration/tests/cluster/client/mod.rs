@@ -1,5 +1,6 @@
 //! The Rust client library against running clusters. A scenario that takes a [`Site`] runs on Apache HDFS too.
 
+mod appends;
 mod damage;
 mod dead_nodes;
 mod files;
@@ -55,5 +56,6 @@ async fn the_client_also_works_on_apache_hdfs() {
     files::sizes_at_every_edge(&apache).await;
     files::every_way_to_read(&apache).await;
     files::every_way_to_write(&apache).await;
+    appends::appends_and_flushes_at_every_edge(&apache).await;
     dead_nodes::one_node_after_another_dies(&apache).await;
 }

@@ -3,14 +3,18 @@
 //! A segment is sealed by a listing of its records, written beside it once they are all durable. Listings make a start
 //! quick, and are never the only copy of anything: a segment without a readable one is scanned, and sealed again.
 
+mod group;
+pub(super) mod record;
+
 use std::{
     fs::{self, File},
     io,
     os::unix::fs::FileExt,
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
-use super::record::{self, Listing, RECORD_HEADER_BYTES, Record, SEGMENT_HEADER_BYTES};
+pub(super) use self::group::{Group, GroupCommit};
+use self::record::{Listing, Record, SEGMENT_HEADER_BYTES};
 use crate::{envelope::about, store::remove_if_present};
 
 /// A sync that need not record a new size or new blocks is several times quicker, so zeros are written ahead of small
@@ -30,6 +34,17 @@ impl Segments {
 
     fn listing_path(&self, number: u32) -> PathBuf {
         self.path(number).with_extension("listing")
+    }
+
+    /// The whole of a segment, and its intact records.
+    pub(super) fn read(&self, number: u32) -> io::Result<(Vec<u8>, Listing)> {
+        let path = self.path(number);
+        let bytes = fs::read(&path).map_err(about(&path))?;
+        let (listing, broken_count) = record::scan(&bytes).map_err(about(&path))?;
+        if broken_count > 0 {
+            tracing::warn!("{} has {broken_count} torn or damaged records, which were left out", path.display());
+        }
+        Ok((bytes, listing))
     }
 
     /// In the order of their writing.
@@ -52,17 +67,13 @@ impl Segments {
     /// The records of a segment that no longer grows.
     pub(super) fn listing(&self, number: u32) -> io::Result<Listing> {
         let sealed = fs::read(self.listing_path(number)).and_then(|file| record::decode_listing(&file));
-        let path = self.path(number);
-        sealed.or_else(|_| self.rescan(number, &path).map_err(about(&path)))
+        sealed.or_else(|_| self.rescan(number))
     }
 
-    fn rescan(&self, number: u32, path: &Path) -> io::Result<Listing> {
-        let (listing, broken_count) = record::scan(&fs::read(path)?)?;
-        if broken_count > 0 {
-            tracing::warn!("{} has {broken_count} torn or damaged records, which were left out", path.display());
-        }
+    fn rescan(&self, number: u32) -> io::Result<Listing> {
+        let (path, (_, listing)) = (self.path(number), self.read(number)?);
         // The run that wrote these records may have died before its sync, and they are about to be reported.
-        File::open(path)?.sync_data()?;
+        self.open(number)?.sync_data().map_err(about(&path))?;
         if let Err(error) = self.write_listing(number, &listing) {
             tracing::warn!(%error, "cannot seal {}; the next start will scan it again", path.display());
         }
@@ -92,23 +103,6 @@ impl Segments {
         remove_if_present(&self.listing_path(number))?;
         remove_if_present(&self.path(number))?;
         howdah_disk::sync_directory(&self.0)
-    }
-}
-
-/// Records that are written together.
-#[derive(Default)]
-pub(super) struct Group {
-    pub(super) records: Vec<Record>,
-    /// The records as they will be stored, but with blank headers.
-    pub(super) bytes: Vec<u8>,
-    pub(super) durably: bool,
-}
-
-impl Group {
-    pub(super) fn push(&mut self, record: Record, body: &[&[u8]]) {
-        self.records.push(record);
-        self.bytes.extend([0; RECORD_HEADER_BYTES as usize]);
-        body.iter().for_each(|part| self.bytes.extend_from_slice(part));
     }
 }
 

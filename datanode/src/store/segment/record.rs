@@ -15,44 +15,44 @@ use crate::{envelope::Format, store::Block};
 const SEGMENT_FORMAT: Format = Format { name: "segment", version: 1 };
 const LISTING_FORMAT: Format = Format { name: "segment-listing", version: 1 };
 /// The envelope's line and the salt.
-pub(super) const SEGMENT_HEADER_BYTES: u32 = 34;
-pub(super) const RECORD_HEADER_BYTES: u32 = 40;
+pub(in crate::store) const SEGMENT_HEADER_BYTES: u32 = 34;
+pub(in crate::store) const RECORD_HEADER_BYTES: u32 = 40;
 const MARK: &[u8; 4] = b"\xFFRec";
 const FIELDS_BYTES: usize = 32;
 
 /// Where a record starts. Segments are numbered from one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Location {
-    pub(super) segment: u32,
-    pub(super) offset_bytes: u32,
+pub(in crate::store) struct Location {
+    pub(in crate::store) segment: u32,
+    pub(in crate::store) offset_bytes: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Record {
-    pub(super) block: Block,
+pub(in crate::store) struct Record {
+    pub(in crate::store) block: Block,
     /// Zero in a record that holds no replica, and only cancels.
-    pub(super) meta_bytes: u32,
-    pub(super) data_bytes: u32,
-    pub(super) cancels: Option<Location>,
+    pub(in crate::store) meta_bytes: u32,
+    pub(in crate::store) data_bytes: u32,
+    pub(in crate::store) cancels: Option<Location>,
 }
 
 /// The records of a segment, each with its offset.
-pub(super) type Listing = Vec<(u32, Record)>;
+pub(in crate::store) type Listing = Vec<(u32, Record)>;
 
 impl Record {
-    pub(super) fn deletion(block: Block, of: Location) -> Self {
+    pub(in crate::store) fn deletion(block: Block, of: Location) -> Self {
         Self { block, meta_bytes: 0, data_bytes: 0, cancels: Some(of) }
     }
 
-    pub(super) fn holds_replica(&self) -> bool {
+    pub(in crate::store) fn holds_replica(&self) -> bool {
         self.meta_bytes > 0
     }
 
-    pub(super) fn size_bytes(&self) -> u32 {
+    pub(in crate::store) fn size_bytes(&self) -> u32 {
         RECORD_HEADER_BYTES + self.meta_bytes + self.data_bytes
     }
 
-    pub(super) fn header(&self, salt: u64, offset_bytes: u32) -> [u8; RECORD_HEADER_BYTES as usize] {
+    pub(in crate::store) fn header(&self, salt: u64, offset_bytes: u32) -> [u8; RECORD_HEADER_BYTES as usize] {
         // The salt and the offset stand in for the mark and the CRC while that is computed.
         let mut header = [0; RECORD_HEADER_BYTES as usize];
         header[..8].copy_from_slice(&(salt ^ u64::from(offset_bytes)).to_le_bytes());
@@ -96,13 +96,13 @@ impl Record {
     }
 }
 
-pub(super) fn segment_header(salt: u64) -> Vec<u8> {
+pub(in crate::store) fn segment_header(salt: u64) -> Vec<u8> {
     SEGMENT_FORMAT.wrap(&salt.to_le_bytes())
 }
 
 /// Every intact record of a segment, and how many marks began something else. Records are independent of each other, so
 /// a torn write or a flipped bit costs only those that it touches.
-pub(super) fn scan(segment: &[u8]) -> io::Result<(Listing, usize)> {
+pub(in crate::store) fn scan(segment: &[u8]) -> io::Result<(Listing, usize)> {
     let mut position = segment.len().min(SEGMENT_HEADER_BYTES as usize);
     let salt = u64::from_le_bytes(SEGMENT_FORMAT.open(&segment[..position])?.try_into().map_err(malformed)?);
     let (mut listing, mut broken_count) = (Vec::new(), 0);
@@ -120,7 +120,7 @@ pub(super) fn scan(segment: &[u8]) -> io::Result<(Listing, usize)> {
     Ok((listing, broken_count))
 }
 
-pub(super) fn encode_listing(listing: &Listing) -> Vec<u8> {
+pub(in crate::store) fn encode_listing(listing: &Listing) -> Vec<u8> {
     let mut body = Vec::with_capacity(listing.len() * (4 + FIELDS_BYTES));
     for (offset_bytes, record) in listing {
         body.put_u32_le(*offset_bytes);
@@ -129,7 +129,7 @@ pub(super) fn encode_listing(listing: &Listing) -> Vec<u8> {
     LISTING_FORMAT.wrap(&body)
 }
 
-pub(super) fn decode_listing(file: &[u8]) -> io::Result<Listing> {
+pub(in crate::store) fn decode_listing(file: &[u8]) -> io::Result<Listing> {
     let entries = LISTING_FORMAT.open(file)?.chunks_exact(4 + FIELDS_BYTES);
     Ok(entries.map(|mut entry| (entry.get_u32_le(), Record::take_fields(&mut entry))).collect())
 }
