@@ -24,6 +24,7 @@ pub struct Client {
     shared: Arc<Shared>,
     rpc: rpc::Client,
     lease: Arc<Lease>,
+    is_gateway: bool,
 }
 
 /// What does not depend on the user.
@@ -46,6 +47,7 @@ impl Client {
     /// | `dfs.replication`, `dfs.blocksize` | The NameNode's | The shape of new files |
     /// | `fs.permissions.umask-mode` | `022` | The bits that new files and directories lack |
     /// | `fs.trash.interval` | `0` | Turns the trash on, if the NameNode has not |
+    /// | `dfs.checksum.combine.mode` | `MD5MD5CRC` | With `COMPOSITE_CRC`, the other kind of file checksum |
     /// | `dfs.client.read.shortcircuit` | `true` | Reads replicas on this host straight from their files |
     /// | `dfs.client.use.datanode.hostname` | `false` | Dials DataNodes by name rather than by address |
     /// | `dfs.client.socket-timeout` | `60000` | Milliseconds of silence after which a DataNode counts as dead |
@@ -61,13 +63,21 @@ impl Client {
             read_caches: ReadCaches::new(),
             connections: Connections::new(),
         };
-        Ok(Client { shared: Arc::new(shared), rpc, lease: Arc::new(Lease::new()) })
+        Ok(Client { shared: Arc::new(shared), rpc, lease: Arc::new(Lease::new()), is_gateway: false })
     }
 
     /// A client of the same cluster that acts as `name`, on a connection of its own.
     pub fn as_user(&self, name: &str) -> Client {
         let rpc = rpc::Client::new(self.rpc.address(), name);
-        Client { shared: Arc::clone(&self.shared), rpc, lease: Arc::new(Lease::new()) }
+        Client { shared: Arc::clone(&self.shared), rpc, lease: Arc::new(Lease::new()), is_gateway: false }
+    }
+
+    /// Like [`as_user`](Self::as_user), for a server that passes on other people's requests. The NameNode's exceptions
+    /// arrive as [`Error::Refused`], with their class and words unchanged. With `is_for_stranger`, Howdah withholds
+    /// what only its owner may do, whatever the name.
+    pub fn as_gateway(&self, name: &str, is_for_stranger: bool) -> Client {
+        let rpc = rpc::Client::relaying(self.rpc.address(), name, is_for_stranger);
+        Client { shared: Arc::clone(&self.shared), rpc, lease: Arc::new(Lease::new()), is_gateway: true }
     }
 
     /// The name under which this client acts.
@@ -126,7 +136,10 @@ impl Client {
 
     /// Makes a call that concerns `path`.
     pub(crate) async fn call<M: rpc::Method>(&self, path: &DfsPath, request: &M) -> Result<M::Response> {
-        self.rpc.call(request).await.map_err(|error| Error::about(path, error))
+        self.rpc.call(request).await.map_err(|error| match error {
+            rpc::Error::Remote(exception) if self.is_gateway => Error::Refused(exception),
+            error => Error::about(path, error),
+        })
     }
 
     /// Makes a call whose reply is empty.
@@ -138,7 +151,8 @@ impl Client {
         self.call(path, request).await.map(drop)
     }
 
-    pub(crate) async fn server_defaults(&self) -> Result<&hdfs::ServerDefaults> {
+    /// The NameNode's defaults for new files, and its trash interval. They are fetched once.
+    pub async fn server_defaults(&self) -> Result<&hdfs::ServerDefaults> {
         let fetch = || async { Ok(self.rpc.call(&hdfs::GetServerDefaultsRequest {}).await?.defaults) };
         self.shared.server_defaults.get_or_try_init(fetch).await
     }

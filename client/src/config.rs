@@ -9,6 +9,8 @@ use howdah_wire::proto::hdfs::DatanodeId;
 use howdah_wire::settings::{self, DEFAULT_FS, Settings, parse_size};
 use tokio::net::TcpStream;
 
+use crate::ChecksumMode;
+
 const NAMENODE_DEFAULT: &str = "localhost:9000";
 /// What Hadoop's clients dial when a URI has no port.
 const NAMENODE_PORT_DEFAULT: u16 = 8020;
@@ -22,6 +24,7 @@ pub(crate) struct Config {
     pub(crate) block_size_bytes: Option<u64>,
     pub(crate) umask: u16,
     pub(crate) trash_interval: Duration,
+    pub(crate) checksum_mode: ChecksumMode,
     pub(crate) short_circuit: bool,
     pub(crate) replace_failed_nodes: bool,
     dial_by_name: bool,
@@ -48,7 +51,11 @@ impl Config {
             umask: settings
                 .parsed("fs.permissions.umask-mode", "a mask such as 022 or u=rwx,g=rx,o=", parse_umask)?
                 .unwrap_or(0o022),
-            trash_interval: settings.duration("fs.trash.interval", Duration::from_secs(60), Duration::ZERO)?,
+            trash_interval: Duration::try_from_secs_f64(settings.number("fs.trash.interval", 0.0)? * 60.0)
+                .unwrap_or_default(),
+            checksum_mode: settings
+                .parsed("dfs.checksum.combine.mode", "MD5MD5CRC or COMPOSITE_CRC", parse_checksum_mode)?
+                .unwrap_or(ChecksumMode::Md5),
             short_circuit: settings.boolean("dfs.client.read.shortcircuit", true)?,
             replace_failed_nodes: settings
                 .boolean("dfs.client.block.write.replace-datanode-on-failure.enable", true)?,
@@ -110,6 +117,14 @@ impl<'a> Uri<'a> {
         };
         let is_plain = |character: char| character.is_alphanumeric() || "-._[:%]".contains(character);
         (!host.is_empty() && host.chars().all(is_plain)).then(|| format!("{host}:{port}"))
+    }
+}
+
+fn parse_checksum_mode(text: &str) -> Option<ChecksumMode> {
+    match text {
+        "MD5MD5CRC" => Some(ChecksumMode::Md5),
+        "COMPOSITE_CRC" => Some(ChecksumMode::CompositeCrc),
+        _ => None,
     }
 }
 

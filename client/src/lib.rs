@@ -26,6 +26,7 @@
 
 mod acl;
 mod blocking;
+mod checksum;
 mod client;
 mod cluster;
 mod config;
@@ -44,13 +45,14 @@ mod xattr;
 
 pub use acl::{Acl, AclEntry};
 pub use blocking::{BlockingReader, BlockingWriter};
+pub use checksum::{ChecksumMode, FileChecksum};
 pub use client::Client;
 pub use config::Uri;
 pub use error::{Error, Result};
 pub use glob::{Glob, GlobBranch, GlobStep, NamePattern};
 pub use howdah_wire::DfsPath;
 pub use howdah_wire::proto::hdfs::acl_entry::Class as AclClass;
-pub use howdah_wire::proto::hdfs::{ContentSummary, FsStats, QuotaUsage, StoragePolicy};
+pub use howdah_wire::proto::hdfs::{ContentSummary, FsStats, QuotaUsage, ServerDefaults, StoragePolicy};
 pub use howdah_wire::proto::howdah::ClusterStatus;
 pub use howdah_wire::settings::Settings;
 pub use read::FileReader;

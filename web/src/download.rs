@@ -1,4 +1,4 @@
-//! `/download/…`: a file's bytes, streamed in constant memory.
+//! `/download/…` and WebHDFS's `OPEN`: a file's bytes, streamed in constant memory.
 //!
 //! Whatever a file holds or is called, a browser saves it and never shows or runs it. A read that fails midway breaks
 //! the connection short of the announced length, so a damaged download cannot pass for a whole one.
@@ -7,27 +7,41 @@ use axum::body::Body;
 use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
+use howdah_client::{DfsPath, Error, FileReader};
 
 use crate::visitor::Visitor;
 use crate::{failure, link};
 
 pub(crate) async fn send(visitor: Visitor, uri: Uri) -> Response {
     failure::about_path(&visitor, &uri, async |path| {
-        let mut reader = visitor.client.open(path).await?;
-        let headers = [
-            (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
-            (header::CONTENT_DISPOSITION, disposition(path.name())),
-            (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".to_owned()),
-            (header::CONTENT_LENGTH, reader.length_bytes().to_string()),
-        ];
-        // Read before the status is sent, so that a file that cannot be read at all gets a page that says why.
-        let first = reader.next_chunk().await?;
-        let rest = stream::try_unfold(reader, async |mut reader| {
-            reader.next_chunk().await.map(|chunk| chunk.map(|chunk| (chunk, reader)))
-        });
-        Ok((headers, Body::from_stream(stream::iter(first.map(Ok)).chain(rest))).into_response())
+        let reader = visitor.client.open(path).await?;
+        let length_bytes = reader.length_bytes();
+        attachment(path, reader, length_bytes).await
     })
     .await
+}
+
+/// The next `length_bytes` of a file, which has at least that many left.
+pub(crate) async fn attachment(path: &DfsPath, reader: FileReader, length_bytes: u64) -> Result<Response, Error> {
+    let headers = [
+        (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (header::CONTENT_DISPOSITION, disposition(path.name())),
+        (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".to_owned()),
+        (header::CONTENT_LENGTH, length_bytes.to_string()),
+    ];
+    let mut chunks = Box::pin(
+        stream::try_unfold((reader, length_bytes), async |(mut reader, left_bytes)| {
+            let chunk = if left_bytes == 0 { None } else { reader.next_chunk().await? };
+            Ok::<_, Error>(chunk.map(|chunk| {
+                let taken_bytes = left_bytes.min(chunk.len() as u64);
+                (chunk.slice(..taken_bytes as usize), (reader, left_bytes - taken_bytes))
+            }))
+        })
+        .fuse(),
+    );
+    // Read before the status is sent, so that a file that cannot be read at all gets an answer that says why.
+    let first = chunks.next().await.transpose()?;
+    Ok((headers, Body::from_stream(stream::iter(first.map(Ok)).chain(chunks))).into_response())
 }
 
 /// Gives the exact name as RFC 6266 encodes it, and a plain one for tools such as `curl -OJ` that read only that.

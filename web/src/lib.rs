@@ -1,4 +1,4 @@
-//! The web view: the cluster's health, a file browser, and downloads.
+//! The web port: the cluster's health, a file browser and downloads, and WebHDFS for programs.
 //!
 //! Pages are rendered here, and reach the cluster only through the client library. They run no script and load
 //! nothing from another site. A name is always text: templates escape it, `link` encodes it for URLs, and `download`
@@ -14,6 +14,7 @@ mod link;
 mod overview;
 mod page;
 mod visitor;
+mod webhdfs;
 
 use axum::http::{HeaderName, HeaderValue, header};
 use axum::response::{Redirect, Response};
@@ -38,10 +39,10 @@ const DEFAULT_HEADERS: [(HeaderName, &str); 5] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-/// The web view of the cluster that `client` points at.
+/// The web view and WebHDFS, for the cluster that `client` points at.
 ///
-/// A request acts as `client`'s user only if its extensions hold [`howdah_gate::Trust::Owner`]. Any other acts as a
-/// user without privileges.
+/// A page is shown as `client`'s user only if its extensions hold [`howdah_gate::Trust::Owner`]. Any other is shown
+/// as a user without privileges. A WebHDFS request names its own user.
 pub fn router(client: Client) -> Router {
     let asset =
         |content_type, body: &'static str| get(move || async move { ([(header::CONTENT_TYPE, content_type)], body) });
@@ -53,6 +54,7 @@ pub fn router(client: Client) -> Router {
         .route("/download/{*path}", get(download::send))
         .route("/assets/style.css", asset("text/css; charset=utf-8", include_str!("../assets/style.css")))
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
+        .merge(webhdfs::router(client.clone()))
         .fallback(|visitor: Visitor| async move { Failure::no_such_page(&visitor) })
         .layer(middleware::map_response(add_default_headers))
         .with_state(Clients::new(client))

@@ -14,13 +14,17 @@ pub(crate) fn encode(text: &str) -> impl Display {
     utf8_percent_encode(text, ENCODED)
 }
 
+pub(crate) fn encode_path(path: &DfsPath) -> impl Display {
+    utf8_percent_encode(path.as_str(), ENCODED_IN_PATHS)
+}
+
 /// The page of a file or directory.
 pub(crate) fn browse(path: &DfsPath) -> String {
-    format!("/files{}", utf8_percent_encode(path.as_str(), ENCODED_IN_PATHS))
+    format!("/files{}", encode_path(path))
 }
 
 pub(crate) fn download(path: &DfsPath) -> String {
-    format!("/download{}", utf8_percent_encode(path.as_str(), ENCODED_IN_PATHS))
+    format!("/download{}", encode_path(path))
 }
 
 /// The path that follows the first segment of a link.

@@ -1,4 +1,4 @@
-//! Who a request acts as. Only the gate's verdict on the connection decides that; nothing in the request does.
+//! Who a page is shown as. Only the gate's verdict on the connection decides that; nothing in the request does.
 
 use std::convert::Infallible;
 
@@ -8,7 +8,7 @@ use howdah_client::Client;
 use howdah_gate::Trust;
 
 /// The name under which Hadoop's pages show files to unknown visitors.
-const STRANGER: &str = "dr.who";
+pub(crate) const STRANGER: &str = "dr.who";
 
 #[derive(Clone)]
 pub(crate) struct Clients {

@@ -42,6 +42,7 @@ macro_rules! kinds {
 kinds! {
     Io = "java.io.IOException",
     FileNotFound = "java.io.FileNotFoundException",
+    EndOfFile = "java.io.EOFException",
     IllegalArgument = "java.lang.IllegalArgumentException",
     Unsupported = "java.lang.UnsupportedOperationException",
     HadoopIllegalArgument = "org.apache.hadoop.HadoopIllegalArgumentException",

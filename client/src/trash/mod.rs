@@ -14,8 +14,9 @@ pub use checkpoints::Trashed;
 
 use crate::error::quoted;
 use crate::namespace::Rename;
-use crate::{Client, Error, Result};
+use crate::{Client, Error, FileStatus, Result};
 
+const TRASH_NAME: &str = ".Trash";
 /// Only its owner looks into a trash.
 const TRASH_MODE: u16 = 0o700;
 /// An attempt is repeated when a name is taken, or when the NameNode has just moved `Current` aside. Neither happens
@@ -27,7 +28,18 @@ const STAMP_DIGITS: usize = 13;
 impl Client {
     /// This user's trash, which need not exist.
     pub fn trash_root(&self) -> Result<DfsPath> {
-        Ok(self.home()?.child(".Trash")?)
+        Ok(self.home()?.child(TRASH_NAME)?)
+    }
+
+    /// The trash of every user who has one. That takes the right to look into every home.
+    pub async fn all_trash_roots(&self) -> Result<Vec<FileStatus>> {
+        let (homes, mut roots) = (DfsPath::new("/user")?, Vec::new());
+        if self.try_stat(&homes).await?.is_some() {
+            for home in self.list_where(&homes, FileStatus::is_directory).await? {
+                roots.extend(self.try_stat(&home.path.child(TRASH_NAME)?).await?);
+            }
+        }
+        Ok(roots)
     }
 
     /// How long things stay in the trash. The NameNode's setting wins, and zero means that the trash is off.

@@ -16,3 +16,4 @@ mod schema;
 mod shell;
 mod strangers;
 mod web;
+mod webhdfs;

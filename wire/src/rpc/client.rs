@@ -52,6 +52,7 @@ pub struct Client {
 struct Shared {
     address: String,
     user: String,
+    is_for_stranger: bool,
     id: [u8; 16],
     calls_made: AtomicU32,
     /// The newest connection, open or not.
@@ -63,9 +64,15 @@ struct Shared {
 impl Client {
     /// Makes no connection yet. `address` is `host:port`, and the name is looked up at each connect.
     pub fn new(address: impl Into<String>, user: impl Into<String>) -> Self {
+        Self::relaying(address, user, false)
+    }
+
+    /// Makes calls for somebody else. If that is a stranger, the server trusts them no more than the stranger's own.
+    pub fn relaying(address: impl Into<String>, user: impl Into<String>, is_for_stranger: bool) -> Self {
         let shared = Shared {
             address: address.into(),
             user: user.into(),
+            is_for_stranger,
             id: uuid::Uuid::new_v4().into_bytes(),
             calls_made: AtomicU32::new(0),
             connection: Mutex::new(None),
@@ -130,7 +137,8 @@ impl Client {
         if let Some(connection) = current() {
             return Ok(connection);
         }
-        let user = User { effective: Some(self.shared.user.clone()), real: None };
+        let real = self.shared.is_for_stranger.then(|| frame::STRANGER.to_owned());
+        let user = User { effective: Some(self.shared.user.clone()), real };
         let context = ConnectionContext { user: Some(user), protocol: Some(protocol.to_owned()) };
         let opening = Connection::open(&self.shared.address, |buffer| {
             frame::put(buffer, &self.header(frame::CONTEXT_ID, -1));

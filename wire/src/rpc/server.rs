@@ -176,13 +176,15 @@ impl Connection {
     }
 
     fn open_session(&self, context: ConnectionContext) -> Result<Session, Exception> {
-        let user = context.user.and_then(|user| user.effective).unwrap_or_default();
+        let claimed = context.user.unwrap_or_default();
+        let trust = if claimed.real() == frame::STRANGER { Trust::Stranger } else { self.trust };
+        let user = claimed.effective.unwrap_or_default();
         if user.is_empty() || user.len() > USER_NAME_BYTES_MAX {
             return Err(malformed(format_args!("a user name must have 1 to {USER_NAME_BYTES_MAX} bytes")));
         }
         let caller = Caller {
             user: user.into(),
-            trust: self.trust,
+            trust,
             address: self.stream.peer_addr().map_err(malformed)?,
             local_address: self.stream.local_addr().map_err(malformed)?,
         };

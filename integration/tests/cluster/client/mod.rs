@@ -1,10 +1,12 @@
 //! The Rust client library against running clusters. A scenario that takes a [`Site`] runs on Apache HDFS too.
 
 mod appends;
+mod attributes;
 mod damage;
 mod dead_nodes;
 mod files;
 mod namespace;
+mod whole_files;
 
 pub(crate) use damage::flip;
 use howdah_client::{Client, CreateOptions, DfsPath, FileReader};
@@ -53,6 +55,11 @@ async fn the_client_also_works_on_apache_hdfs() {
     namespace::attributes_and_pages(&apache).await;
     namespace::globs(&apache).await;
     namespace::trash(&apache).await;
+    attributes::acls(&apache).await;
+    attributes::xattrs_quotas_and_policies(&apache).await;
+    attributes::checkpoints(&apache).await;
+    whole_files::cuts_and_joins(&apache).await;
+    whole_files::checksums(&apache).await;
     files::sizes_at_every_edge(&apache).await;
     files::every_way_to_read(&apache).await;
     files::every_way_to_write(&apache).await;
