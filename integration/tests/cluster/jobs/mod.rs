@@ -1,6 +1,7 @@
 //! Jobs, through the `mrjob` command.
 
 mod faults;
+mod formats;
 mod like_hadoop;
 mod refusals;
 
