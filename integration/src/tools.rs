@@ -4,6 +4,7 @@
 //! tests wait for one installation, and a marker written last keeps an interrupted one from being trusted.
 
 use std::{
+    env,
     fs::{self, File},
     path::{Path, PathBuf},
     sync::LazyLock,
@@ -59,6 +60,23 @@ pub fn python(script: &str) -> Command {
         pip.arg(&requirements).time_limit(INSTALL_TIME_LIMIT).succeeds();
     });
     Command::new(environment.join("bin/python")).arg(source(&format!("python/{script}.py")))
+}
+
+/// Whether [`weed`] can be installed.
+pub fn has_micromamba() -> bool {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join("micromamba").is_file())
+}
+
+/// SeaweedFS's one program, from conda-forge.
+pub fn weed() -> Command {
+    let packages = source("conda/seaweedfs.txt");
+    let dir = install_once("seaweedfs", std::slice::from_ref(&packages), |dir| {
+        let create =
+            Command::new("micromamba").args(["create", "--yes", "--override-channels", "--channel=conda-forge"]);
+        let create = create.arg("--prefix").arg(dir.join("environment")).arg("--file").arg(&packages);
+        create.time_limit(INSTALL_TIME_LIMIT).succeeds();
+    });
+    Command::new(dir.join("environment/bin/weed"))
 }
 
 fn source(relative: &str) -> PathBuf {

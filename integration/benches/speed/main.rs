@@ -4,14 +4,22 @@
 //! the others, and it checks what both sides produced.
 
 mod commands;
+mod files;
+mod java_client;
 mod metadata;
 mod report;
 mod rounds;
+mod seaweed;
 mod streams;
 mod text;
+mod webhdfs;
+mod wide_directory;
 mod word_count;
 
+use std::process::ExitCode;
+
 use clap::{Parser, builder::PossibleValuesParser};
+use howdah_integration::tools;
 
 use crate::rounds::{Comparison, Scale};
 
@@ -29,6 +37,8 @@ struct Row {
     measure: fn(Scale) -> Comparison,
 }
 
+const SEAWEEDFS: &str = "SeaweedFS, unsynced blobs";
+
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
     Row { name: "wordcount", work: "Word count of 1 GB, HDFS to HDFS", peer: "DuckDB, local files", goal: Some(2.0), measure: word_count::large_beside_duckdb },
@@ -36,14 +46,27 @@ const ROWS: &[Row] = &[
     Row { name: "wordcount-yarn", work: "Word count of 1 GB, HDFS to HDFS", peer: "Hadoop on YARN", goal: Some(40.0), measure: word_count::large_beside_yarn },
     Row { name: "create", work: "Durable creates, pipelined RPC", peer: "HDFS", goal: Some(5.0), measure: metadata::creates },
     Row { name: "stat", work: "Stats, pipelined RPC", peer: "HDFS", goal: Some(8.0), measure: metadata::stats },
+    Row { name: "wide-create", work: "Creates in a directory of a million", peer: "Howdah, in an empty directory", goal: Some(0.5), measure: wide_directory::creates },
+    Row { name: "wide-rename", work: "Renames in a directory of a million", peer: "Howdah, in an empty directory", goal: Some(0.5), measure: wide_directory::renames },
     Row { name: "write", work: "1 GB written, synced, one replica", peer: "HDFS, syncing; warm Java client", goal: Some(2.0), measure: streams::write_beside_hdfs },
     Row { name: "disk", work: "1 GB written, synced, one replica", peer: "the disk: a plain file, synced", goal: None, measure: streams::write_beside_disk },
     Row { name: "read", work: "1 GB read", peer: "HDFS; warm Java client", goal: Some(2.0), measure: streams::read },
+    Row { name: "java-write", work: "4 kB files written by the Java client", peer: "HDFS", goal: Some(8.0), measure: java_client::write },
+    Row { name: "java-read", work: "4 kB files read by the Java client", peer: "HDFS", goal: Some(2.0), measure: java_client::read },
+    Row { name: "hsync", work: "`hsync` from one Java writer", peer: "HDFS", goal: Some(1.3), measure: java_client::hsync_from_one_writer },
+    Row { name: "hsync-16", work: "`hsync` from 16 Java writers", peer: "HDFS", goal: Some(4.0), measure: java_client::hsync_from_many_writers },
+    Row { name: "blob-write", work: "4 kB files written, synced, one replica", peer: SEAWEEDFS, goal: Some(2.0), measure: seaweed::write },
+    Row { name: "blob-read", work: "4 kB files read, one replica", peer: SEAWEEDFS, goal: Some(2.0), measure: seaweed::read },
+    Row { name: "web-write", work: "256 MB written over WebHDFS, synced", peer: "HDFS, syncing", goal: Some(2.0), measure: webhdfs::write },
+    Row { name: "web-read", work: "256 MB read over WebHDFS", peer: "HDFS", goal: Some(2.0), measure: webhdfs::read },
+    Row { name: "web-list", work: "Entries listed over WebHDFS", peer: "HDFS", goal: Some(2.0), measure: webhdfs::list },
+    Row { name: "put", work: "`dfs -put` of 10,000 files of 4 kB", peer: "`hadoop fs -put`", goal: Some(30.0), measure: commands::put::<10_000> },
+    Row { name: "put-1000", work: "`dfs -put` of 1,000 files of 4 kB", peer: "`hadoop fs -put`", goal: Some(30.0), measure: commands::put::<1_000> },
     Row { name: "ls", work: "`dfs -ls`", peer: "`hadoop fs -ls`", goal: Some(200.0), measure: commands::list },
     Row { name: "start", work: "`howdah up` until ready", peer: "HDFS", goal: Some(150.0), measure: commands::start },
 ];
 
-/// Measures Howdah beside Apache Hadoop, DuckDB and Spark, on this machine, and prints a Markdown table.
+/// Measures Howdah beside Apache Hadoop, DuckDB, Spark and SeaweedFS, on this machine, and prints a Markdown table.
 #[derive(Parser)]
 #[command(name = "integration/bench", bin_name = "integration/bench")]
 struct Options {
@@ -51,6 +74,10 @@ struct Options {
     #[arg(long, value_name = "ROW,...", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.name)))]
     only: Vec<String>,
+    /// Leaves out these rows
+    #[arg(long, value_name = "ROW,...", value_delimiter = ',', hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.name)))]
+    skip: Vec<String>,
     /// Adds the rows on YARN, which take minutes. Hadoop's shuffle service then listens on every interface
     #[arg(long)]
     yarn: bool,
@@ -64,6 +91,9 @@ struct Options {
 
 impl Options {
     fn chooses(&self, row: &Row) -> bool {
+        if self.skip.iter().any(|name| name == row.name) {
+            return false;
+        }
         if row.name.ends_with("-yarn") && self.yarn {
             return true;
         }
@@ -71,15 +101,25 @@ impl Options {
     }
 }
 
-fn main() {
+fn main() -> ExitCode {
     let options = Options::parse();
+    let rows = ROWS.iter().filter(|row| options.chooses(row));
+    let beside_seaweedfs: Vec<_> = rows.clone().filter(|row| row.peer == SEAWEEDFS).map(|row| row.name).collect();
+    if !beside_seaweedfs.is_empty() && !tools::has_micromamba() {
+        let names = beside_seaweedfs.join(",");
+        eprintln!(
+            "micromamba, which fetches SeaweedFS from conda-forge, is missing. Install it, or add --skip {names}"
+        );
+        return ExitCode::FAILURE;
+    }
     let scale = if options.small { Scale::Small } else { Scale::Full };
     let mut table = report::heading(scale);
-    for row in ROWS.iter().filter(|row| options.chooses(row)) {
+    for row in rows {
         eprintln!("{}: {}, beside {}", row.name, row.work, row.peer);
         let line = report::line(row, &(row.measure)(scale));
         eprintln!("{line}");
         table += &line;
     }
     print!("{table}");
+    ExitCode::SUCCESS
 }

@@ -23,7 +23,7 @@ const ROOT: &str = "/bench";
 pub(crate) fn creates(scale: Scale) -> Comparison {
     let (howdah, apache, files) = (Cluster::start(), ApacheCluster::builder().datanodes(3).start(), scale.of(FILES));
     let round = |site: &dyn Site| {
-        let (sample, ()) = timed(&site.servers(), || pipeline(site, files, create));
+        let (sample, ()) = timed(&site.servers(), || pipeline(site, files, create_numbered));
         let namenode = site.rpc(&superuser());
         let summary = block_on(namenode.call(&GetContentSummaryRequest { path: ROOT.into() })).unwrap().summary;
         assert_eq!(summary.file_count, files as u64);
@@ -36,8 +36,8 @@ pub(crate) fn creates(scale: Scale) -> Comparison {
 /// Each round looks at every file once, in random order.
 pub(crate) fn stats(scale: Scale) -> Comparison {
     let (howdah, apache, files) = (Cluster::start(), ApacheCluster::builder().datanodes(3).start(), scale.of(FILES));
-    pipeline(&howdah, files, create);
-    pipeline(&apache, files, create);
+    pipeline(&howdah, files, create_numbered);
+    pipeline(&apache, files, create_numbered);
     let mut order: Vec<usize> = (0..files).collect();
     fastrand::Rng::with_seed(1).shuffle(&mut order);
     let stat = async |connection: &Connection, turn: usize| {
@@ -52,14 +52,19 @@ fn path_of(file: usize) -> String {
     format!("{ROOT}/directory-{}/file-{file}", file / FILES_PER_DIRECTORY)
 }
 
-struct Connection {
-    namenode: rpc::Client,
+async fn create_numbered(connection: &Connection, file: usize) {
+    create(connection, path_of(file)).await;
+}
+
+pub(crate) struct Connection {
+    pub(crate) namenode: rpc::Client,
     client_name: String,
 }
 
-async fn create(Connection { namenode, client_name }: &Connection, file: usize) {
+/// An empty file, and its parents.
+pub(crate) async fn create(Connection { namenode, client_name }: &Connection, path: String) {
     let create = CreateRequest {
-        path: path_of(file),
+        path,
         permission: Permission { mode: 0o644 },
         client_name: client_name.clone(),
         flags: CreateFlag::Create as u32,
@@ -74,7 +79,7 @@ async fn create(Connection { namenode, client_name }: &Connection, file: usize) 
 }
 
 /// Runs `operation` for each number below `count`. Each connection has a thread, as a separate client would.
-fn pipeline(site: &dyn Site, count: usize, operation: impl AsyncFn(&Connection, usize) + Sync) {
+pub(crate) fn pipeline(site: &dyn Site, count: usize, operation: impl AsyncFn(&Connection, usize) + Sync) {
     let next = AtomicUsize::new(0);
     let take_turns = async |connection: &Connection| {
         while let turn = next.fetch_add(1, Ordering::Relaxed)

@@ -37,6 +37,9 @@ impl Amount {
         let rate = |count: usize, unit: f64| figure(count as f64 / unit / elapsed.as_secs_f64());
         match self {
             Self::OneRun => time(elapsed.as_secs_f64()),
+            Self::Operations(count) if (count as f64) < 1e3 * elapsed.as_secs_f64() => {
+                format!("{}/s", rate(count, 1.0))
+            }
             Self::Operations(count) => format!("{}k/s", rate(count, 1e3)),
             Self::Bytes(count) => format!("{} MB/s", rate(count, 1e6)),
         }
