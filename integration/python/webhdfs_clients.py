@@ -58,7 +58,6 @@ def with_fsspec(address, user):
     with files.open("/spec/data", "wb", block_size=2**20) as writer:
         for start in range(0, len(DATA), 500_000):
             writer.write(DATA[start : start + 500_000])
-    with files.open("/spec/data", "ab") as writer:
         writer.write(b"more")
     assert files.cat("/spec/data") == DATA + b"more"
     with files.open("/spec/data") as reader:

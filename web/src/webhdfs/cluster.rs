@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 use super::reply::{self, Reply};
 use super::request::Request;
 
+/// The storage policy of whatever has been given none.
+const POLICY_HOT: u8 = 7;
+
 pub(super) async fn status(request: &Request<'_>) -> Reply {
     let stats = request.client.fs_stats().await?;
     reply::json("FsStatus", json!({ "capacity": stats.capacity, "remaining": stats.remaining, "used": stats.used }))
@@ -17,6 +20,7 @@ pub(super) async fn server_defaults(request: &Request<'_>) -> Reply {
         "blockSize": defaults.block_size,
         "bytesPerChecksum": defaults.bytes_per_checksum,
         "checksumType": i32::from(defaults.checksum_type()),
+        "defaultStoragePolicyId": POLICY_HOT,
         "encryptDataTransfer": false,
         "fileBufferSize": defaults.buffer_size,
         "keyProviderUri": "",

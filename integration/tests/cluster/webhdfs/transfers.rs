@@ -122,10 +122,11 @@ fn an_upload_that_breaks_off_leaves_no_new_file_and_no_lease() {
 
     upload(&cluster, "PUT", "/log?op=CREATE", b"old ");
     let mut append = start_upload(&cluster, "POST", &location("POST", &url(&cluster, "/log?op=APPEND")), MIB);
-    append.write_all(b"part ").unwrap();
-    append.shutdown(std::net::Shutdown::Write).unwrap();
     let is_closed =
         || ask(&cluster, "GET", "/log?op=GET_BLOCK_LOCATIONS").json()["LocatedBlocks"]["isUnderConstruction"] == false;
+    eventually("the append has begun", || !is_closed());
+    append.write_all(b"part ").unwrap();
+    drop(append);
     eventually("the part is kept", || ask(&cluster, "GET", "/log?op=OPEN").text() == "old part " && is_closed());
     assert_eq!(upload(&cluster, "POST", "/log?op=APPEND", b"new").status, 200);
 }
