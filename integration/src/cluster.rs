@@ -126,6 +126,11 @@ impl Cluster {
         }
     }
 
+    /// Gives every server that starts from now on `-D key=value`.
+    pub fn set(&mut self, key: &str, value: impl ToString) {
+        self.plan.arguments.extend(["-D".to_owned(), format!("{key}={}", value.to_string())]);
+    }
+
     /// Starts every server that is not running, and waits until the cluster is ready.
     #[track_caller]
     pub fn restart(&mut self) {

@@ -1,5 +1,7 @@
 //! The store against a model, and what it makes of the files that a crash leaves.
 
+mod crashes;
+
 use std::{fs, os::unix::fs::FileExt, path::PathBuf, thread};
 
 use howdah_wire::transfer::short_circuit::PACKED_BYTES_MAX;
@@ -80,6 +82,9 @@ fn compact(store: &Store) {
 enum Step {
     Put { id: u64, length: usize },
     Restamp { id: u64 },
+    Append { id: u64, length: usize },
+    Truncate { id: u64, kept: prop::sample::Index },
+    Copy { id: u64, length: usize },
     Delete { id: u64, is_stale: bool },
     CompactOne,
     Restart { cleanly: bool },
@@ -88,6 +93,9 @@ enum Step {
 fn step() -> impl Strategy<Value = Step> {
     let (id, length) = (0..12_u64, prop_oneof![20 => 0..3_000_usize, 1 => LARGE - 1..=LARGE]);
     prop_oneof![
+        1 => (id.clone(), 0..700_usize).prop_map(|(id, length)| Step::Append { id, length }),
+        1 => (id.clone(), any::<prop::sample::Index>()).prop_map(|(id, kept)| Step::Truncate { id, kept }),
+        1 => (id.clone(), length.clone()).prop_map(|(id, length)| Step::Copy { id, length }),
         6 => (id.clone(), length).prop_map(|(id, length)| Step::Put { id, length }),
         1 => id.clone().prop_map(|id| Step::Restamp { id }),
         5 => (id, prop::bool::weighted(0.2)).prop_map(|(id, is_stale)| Step::Delete { id, is_stale }),
@@ -116,6 +124,26 @@ proptest! {
                     store.recover_close(recovery(*block, data.len(), data.len())).unwrap();
                     block.stamp += 1;
                 },
+                Step::Append { id, length } => if let Some((block, data)) = model.get_mut(&id) {
+                    let (mut writer, more) = (store.append(recovery(*block, data.len(), 0)).unwrap(), bytes(seed, length));
+                    append(&mut writer, data.len() as u64, &more).unwrap();
+                    writer.finalize(true).unwrap();
+                    data.extend(more);
+                    block.stamp += 1;
+                },
+                Step::Truncate { id, kept } => if let Some((block, data)) = model.get_mut(&id) {
+                    data.truncate(kept.index(data.len() + 1));
+                    block.stamp += 1;
+                    store.fence(*block).unwrap();
+                    store.seal(block.with_length(data.len() as u64)).unwrap();
+                },
+                Step::Copy { id, length } => {
+                    let (block, data) = model.entry(id).or_insert((block(id), Vec::new()));
+                    (block.stamp, *data) = (block.stamp + 1, bytes(seed, length));
+                    let mut copy = store.receive(block.with_length(length as u64), Checksum::default(), true).unwrap();
+                    copy.append(&[Piece { offset_bytes: 0, data, sums: &[] }]).unwrap();
+                    copy.install().unwrap();
+                }
                 Step::Delete { id, is_stale } => {
                     let stamp = model.get(&id).map_or(1, |(block, _)| block.stamp) - u64::from(is_stale);
                     store.delete(&[Block { id, stamp }]).unwrap();

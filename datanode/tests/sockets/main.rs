@@ -5,4 +5,5 @@ mod namenode;
 mod peer;
 mod reads;
 mod rig;
+mod upkeep;
 mod writes;

@@ -18,7 +18,7 @@ use crate::rig::soon;
 
 pub(crate) struct Peer(pub(crate) BufReader<TcpStream>);
 
-fn header(block: &ExtendedBlock) -> ClientHeader {
+pub(crate) fn header(block: &ExtendedBlock) -> ClientHeader {
     ClientHeader { base: BlockHeader { block: block.clone(), token: None }, client_name: "test".into() }
 }
 

@@ -134,8 +134,12 @@ async fn refusals_give_their_cause() {
     let at = |stage: Stage| WriteBlock { stage: stage.into(), ..create(&block(1, 1), &rig.ids()) };
     for (request, status, cause) in [
         (at(Stage::Create), Status::ErrorExists, "already has"),
-        (at(Stage::Append), Status::ErrorUnsupported, "appending"),
-        (at(Stage::StreamingRecovery), Status::Error, "finalized"),
+        (at(Stage::Append), Status::Error, "5 bytes"),
+        (
+            WriteBlock { latest_generation_stamp: 2, max_bytes_received: 5, ..at(Stage::StreamingRecovery) },
+            Status::Error,
+            "finalized",
+        ),
         (at(Stage::CloseRecovery), Status::Error, "the writer expects"),
         (WriteBlock { stage: 99, ..at(Stage::Create) }, Status::ErrorInvalid, "stage 99"),
         (foreign, Status::Error, "another cluster"),

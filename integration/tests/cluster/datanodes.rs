@@ -1,5 +1,7 @@
 //! DataNodes under Hadoop's own client while nodes fail, the space that deleted files give back, and the local socket.
 
+mod reopening;
+
 use std::{fs, path::Path};
 
 use futures_util::future::try_join_all;
@@ -22,14 +24,16 @@ const STREAM_BYTES: usize = 8_000_001;
 struct Writer(Process);
 
 impl Writer {
-    fn start(cluster: &Cluster) -> Self {
-        Self(cluster.java("StepwiseWriter", &[]).interactive().spawn())
+    fn start(site: &dyn Site) -> Self {
+        Self(site.java("StepwiseWriter", &[]).interactive().spawn())
     }
 
+    /// Each step is answered with `done`, or with what follows its ` -> `.
     #[track_caller]
     fn run(&self, steps: &[&str]) {
         for step in steps {
-            assert_eq!(self.0.ask(step), "done", "{step}");
+            let (step, answer) = step.split_once(" -> ").unwrap_or((step, "done"));
+            assert_eq!(self.0.ask(step), answer, "{step}");
         }
     }
 
