@@ -106,8 +106,9 @@ fn replication_goes_up_and_down() {
     for replication in [3, 1, 2, 3] {
         writer.run(&[&format!("replicate /f {replication} -> true")]);
         eventually("the NameNode and the DataNodes counted as many replicas as are wanted", || {
-            let stored =
-                (1..=3).filter(|&number| stored_bytes(&cluster.datanode_dir(number).join("blocks")) > 0).count();
+            let stored = (1..=3)
+                .filter(|&number| stored_bytes(&cluster.datanode_dir(number).join("blocks")) > MIB as u64)
+                .count();
             let located = blocks(&cluster, "/f").iter().all(|block| block.replicas.len() == replication);
             located && stored == replication
         });
