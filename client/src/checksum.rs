@@ -2,13 +2,13 @@
 
 use std::io;
 
-use howdah_wire::DfsPath;
 use howdah_wire::checksum::{Composite, malformed};
 use howdah_wire::proto::hdfs::{ChecksumType, DatanodeId, LocatedBlock};
 use howdah_wire::proto::transfer::{
     BlockChecksum, BlockChecksumOptions, BlockChecksumResponse, BlockChecksumType, BlockHeader,
 };
 use howdah_wire::transfer::Operation;
+use howdah_wire::{DfsPath, Kind};
 use md5::{Digest, Md5};
 
 use crate::error::{cause_only, one_line, quoted, within};
@@ -99,7 +99,8 @@ impl Client {
     /// # Ok(()) }
     /// ```
     pub async fn checksum_as(&self, path: &DfsPath, mode: ChecksumMode) -> Result<FileChecksum> {
-        let impossible = |cause| Error::Invalid(format!("{}: Has no checksum, as {cause}", quoted(path)));
+        let impossible =
+            |cause| Error::Refused(Kind::Io.because(format!("{}: Has no checksum, as {cause}", quoted(path))));
         let located = self.locate(path).await?;
         if located.under_construction {
             return Err(impossible("it is still being written"));

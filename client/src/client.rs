@@ -80,6 +80,11 @@ impl Client {
         Client { shared: Arc::clone(&self.shared), rpc, lease: Arc::new(Lease::new()), is_gateway: true }
     }
 
+    /// A clone that holds a lease of its own, so that a file which it leaves open is not kept open by other writers.
+    pub fn with_own_lease(&self) -> Client {
+        Client { lease: Arc::new(Lease::new()), ..self.clone() }
+    }
+
     /// The name under which this client acts.
     pub fn user(&self) -> &str {
         self.rpc.user()

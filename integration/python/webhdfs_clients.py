@@ -3,6 +3,8 @@
 import pathlib
 import random
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import fsspec
 import hdfs
@@ -11,7 +13,7 @@ NAMES = ["a b.txt", "a%20b.txt", "a+b.txt", "100%.txt", "day=05", "größe表.tx
 DATA = random.Random(1).randbytes(9_000_000)
 
 
-def failure(kind, action):
+def failure(kind: type[Exception], action: Callable[[], object]) -> Any:
     try:
         action()
     except kind as error:
@@ -19,7 +21,7 @@ def failure(kind, action):
     raise AssertionError(f"expected {kind.__name__}")
 
 
-def with_hdfs(address, user):
+def with_hdfs(address: str, user: str) -> None:
     client = hdfs.InsecureClient(f"http://{address}", user=user)
     client.write("data", (DATA[start : start + 70_001] for start in range(0, len(DATA), 70_001)))
     client.write("data", b"more", append=True)
@@ -51,7 +53,7 @@ def with_hdfs(address, user):
     assert "moved" not in client.list("/")
 
 
-def with_fsspec(address, user):
+def with_fsspec(address: str, user: str) -> None:
     host, port = address.rsplit(":", 1)
     files = fsspec.filesystem("webhdfs", host=host, port=int(port), user=user)
     assert files.home_directory() == f"/user/{user}"

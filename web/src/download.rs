@@ -4,16 +4,17 @@
 //! the connection short of the announced length, so a damaged download cannot pass for a whole one.
 
 use axum::body::Body;
-use axum::http::{Uri, header};
+use axum::http::{HeaderMap, Uri, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use howdah_client::{DfsPath, Error, FileReader};
 
 use crate::visitor::Visitor;
-use crate::{failure, link};
+use crate::{failure, link, site};
 
-pub(crate) async fn send(visitor: Visitor, uri: Uri) -> Response {
+pub(crate) async fn send(visitor: Visitor, uri: Uri, headers: HeaderMap) -> Response {
     failure::about_path(&visitor, &uri, async |path| {
+        site::check(&headers)?;
         let reader = visitor.client.open(path).await?;
         let length_bytes = reader.length_bytes();
         attachment(path, reader, length_bytes).await

@@ -13,6 +13,7 @@ mod format;
 mod link;
 mod overview;
 mod page;
+mod site;
 mod visitor;
 mod webhdfs;
 

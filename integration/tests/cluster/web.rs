@@ -164,6 +164,10 @@ async fn another_host_or_origin_is_refused() {
         }
         assert_eq!(get_with(&cluster, link, &[("Origin", &url(&cluster, ""))]).await.status(), StatusCode::OK);
     }
+    // Another site may link to a page, but not start a download.
+    let linked = [("Sec-Fetch-Site", "cross-site")];
+    assert_eq!(get_with(&cluster, "/files/", &linked).await.status(), StatusCode::OK);
+    assert_eq!(get_with(&cluster, "/download/secret", &linked).await.status(), StatusCode::FORBIDDEN);
 }
 
 #[tokio::test(flavor = "multi_thread")]

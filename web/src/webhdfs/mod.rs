@@ -1,7 +1,7 @@
 //! WebHDFS: Hadoop's REST interface, under `/webhdfs/v1`.
 //!
-//! `site` decides whether a browser may ask at all, `request` reads the URL, and `users` finds the client to act with.
-//! The table in [`perform`] leads to the operations. `reply` turns what they return into Hadoop's JSON and statuses.
+//! `request` reads the URL, `users` finds the client to act with, and the table in [`perform`] leads to the operations.
+//! `reply` turns what they return into Hadoop's JSON and statuses.
 
 mod absent;
 mod attributes;
@@ -11,7 +11,6 @@ mod listing;
 mod names;
 mod reply;
 mod request;
-mod site;
 mod transfer;
 mod upload;
 mod users;
@@ -29,6 +28,7 @@ use self::reply::{Reply, invalid};
 use self::request::Request;
 use self::upload::Upload;
 use self::users::Users;
+use crate::site;
 
 const PREFIX: &str = "/webhdfs/v1";
 

@@ -62,6 +62,7 @@ impl From<Error> for Refusal {
         match error {
             Error::Refused(exception) => Refusal(exception),
             Error::NotFound(path) => not_found(path),
+            Error::Denied(message) => Refusal(Kind::AccessControl.because(message)),
             Error::Invalid(message) => Refusal(Kind::IllegalArgument.because(message)),
             other => failed(other),
         }

@@ -5,9 +5,10 @@
 
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use howdah_client::{ChecksumMode, CreateOptions};
+use howdah_client::{ChecksumMode, CreateOptions, Error, FileWriter};
 use howdah_wire::Kind;
 use serde_json::json;
+use tokio::io::AsyncWriteExt;
 
 use super::reply::{self, Refusal, Reply, failed};
 use super::request::{LONG_MAX, Request, SECOND_STEP};
@@ -67,13 +68,9 @@ pub(super) async fn create(request: &Request<'_>, upload: &mut Upload) -> Reply 
     if is_first_step(request)? {
         return redirect(request);
     }
-    let mut writer = client.create(&request.path, options).await?;
-    if let Err(refusal) = upload.copy_to(&mut writer).await {
-        // The first failure is the one worth telling.
-        writer.abort().await.ok();
-        return Err(refusal);
-    }
-    writer.close().await?;
+    let mut writer = client.with_own_lease().create(&request.path, options).await?;
+    let copied = upload.copy_to(&mut writer).await;
+    finish(writer, copied).await?;
     let location = format!("{}{}", client.uri(), link::encode_path(&request.path));
     Ok((StatusCode::CREATED, [(header::LOCATION, location)]).into_response())
 }
@@ -84,10 +81,22 @@ pub(super) async fn append(request: &Request<'_>, upload: &mut Upload) -> Reply 
         request.client.stat(&request.path).await?;
         return redirect(request);
     }
-    let mut writer = request.client.append(&request.path).await?;
+    let mut writer = request.client.with_own_lease().append(&request.path).await?;
     let copied = upload.copy_to(&mut writer).await;
-    let closed = writer.close().await;
-    copied.and(reply::done(closed))
+    let closed = finish(writer, Ok(())).await;
+    reply::done(copied.and(closed))
+}
+
+/// Closes the file if all is well so far. Otherwise, or if that fails, gives it up.
+async fn finish(mut writer: FileWriter, mut outcome: Result<(), Refusal>) -> Result<(), Refusal> {
+    if outcome.is_ok() {
+        outcome = writer.shutdown().await.map_err(|error| error.downcast::<Error>().map_or_else(failed, Refusal::from));
+    }
+    if outcome.is_err() {
+        // The first failure is the one worth telling.
+        writer.abort().await.ok();
+    }
+    outcome
 }
 
 fn is_first_step(request: &Request<'_>) -> Result<bool, Refusal> {

@@ -1,4 +1,4 @@
-//! Truncating, joining and checksumming files, and reading one that is still open.
+//! Truncating, joining and checksumming files.
 
 use howdah_client::ChecksumMode;
 use howdah_integration::{Cluster, Site, assert_same_bytes, block_on, eventually, seeded_bytes};

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use howdah_integration::{Cluster, Site, assert_same_bytes, eventually, seeded_bytes, superuser, tools};
 
 use super::{answer, ask, curl, location, upload, url};
-use crate::client::path;
+use crate::client::{blocks_of, path};
 
 const MIB: usize = 1 << 20;
 
@@ -112,6 +112,32 @@ fn a_refused_upload_gets_a_readable_answer() {
 }
 
 #[test]
+fn an_upload_past_a_quota_is_refused_and_leaves_nothing() {
+    let cluster = Cluster::start();
+    ask(&cluster, "PUT", "/small?op=MKDIRS");
+    ask(&cluster, "PUT", &format!("/small?op=SETQUOTA&storagespacequota={}", 2 * MIB));
+    // The quota strikes at the close of the first, and in the middle of the second.
+    for length_bytes in [2 * MIB + 1, 32 * MIB] {
+        let refused =
+            upload(&cluster, "PUT", "/small/f?op=CREATE&replication=1&blocksize=1048576", &vec![7; length_bytes]);
+        assert_eq!(refused.refusal(), "403 DSQuotaExceededException");
+        assert_eq!(ask(&cluster, "GET", "/small/f?op=GETFILESTATUS").status, 404);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_open_file_reads_up_to_its_last_flush() {
+    let (cluster, data) = (Cluster::start(), seeded_bytes(2, MIB + 1_000));
+    let mut writer = cluster.client().create(&path("/open"), blocks_of(MIB)).await.unwrap();
+    for range in [0..0, 0..5, 5..700, 700..MIB, MIB..data.len()] {
+        writer.write_all(&data[range.clone()]).await.unwrap();
+        writer.hflush().await.unwrap();
+        assert_same_bytes(&ask(&cluster, "GET", "/open?op=OPEN").body, &data[..range.end], "the open file");
+    }
+    assert_eq!(ask(&cluster, "GET", "/open?op=GETFILECHECKSUM").refusal(), "403 IOException");
+}
+
+#[test]
 fn an_upload_that_breaks_off_leaves_no_new_file_and_no_lease() {
     let cluster = Cluster::start();
     let status = |request| ask(&cluster, "GET", request).status;
@@ -125,6 +151,7 @@ fn an_upload_that_breaks_off_leaves_no_new_file_and_no_lease() {
     let is_closed =
         || ask(&cluster, "GET", "/log?op=GET_BLOCK_LOCATIONS").json()["LocatedBlocks"]["isUnderConstruction"] == false;
     eventually("the append has begun", || !is_closed());
+    assert_eq!(upload(&cluster, "POST", "/log?op=APPEND", b"rival").refusal(), "403 AlreadyBeingCreatedException");
     append.write_all(b"part ").unwrap();
     drop(append);
     eventually("the part is kept", || ask(&cluster, "GET", "/log?op=OPEN").text() == "old part " && is_closed());

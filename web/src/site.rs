@@ -1,15 +1,13 @@
 //! Keeps other sites' pages from using a visitor's browser.
 //!
-//! The gate refuses a foreign `Origin`, but a link, an image or a script sends none. Here even a GET names a user and
-//! moves access times, and its timing tells whether a path exists. So a browser must show that its user, or a page of
-//! this server, asked. Other programs are nobody's deputy, and need show nothing.
+//! The gate refuses a foreign `Origin`, but a link, an image or a script sends none. Yet even a GET can save a file to
+//! the visitor's disk and move its access time. So for downloads and all of WebHDFS, a browser must show that its user,
+//! or a page of this server, asked. Other programs are nobody's deputy, and need show nothing.
 
 use axum::http::{HeaderMap, header};
-use howdah_wire::Kind;
+use howdah_client::Error;
 
-use super::reply::Refusal;
-
-pub(super) fn check(headers: &HeaderMap) -> Result<(), Refusal> {
+pub(crate) fn check(headers: &HeaderMap) -> Result<(), Error> {
     let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
     let is_own = |url: &str| url.split('/').nth(2).is_some_and(|authority| Some(authority) == text("host"));
     let is_allowed = match (text("sec-fetch-site"), text("origin").or(text("referer"))) {
@@ -24,7 +22,7 @@ pub(super) fn check(headers: &HeaderMap) -> Result<(), Refusal> {
     };
     let cause =
         "This request may come from another site's page; use a tool such as curl, or the file browser at /files/";
-    if is_allowed { Ok(()) } else { Err(Refusal(Kind::AccessControl.because(cause))) }
+    if is_allowed { Ok(()) } else { Err(Error::Denied(cause.to_owned())) }
 }
 
 #[cfg(test)]
