@@ -150,6 +150,10 @@ impl LocalSink {
         Ok(Self { file: file.into(), path, options, checksums: Checksums::default(), writing: None })
     }
 
+    pub(crate) fn file(&self) -> &Arc<File> {
+        &self.file
+    }
+
     async fn write(&mut self, piece: Bytes) -> io::Result<()> {
         if self.options.write_checksums {
             self.checksums.add(&piece);

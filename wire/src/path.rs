@@ -15,6 +15,8 @@ pub const PATH_DEPTH_MAX: usize = 1_000;
 pub const NAME_BYTES_MAX: usize = 255;
 /// The tree that holds Howdah's own files. Nothing that is done to `/` touches it.
 pub const SYSTEM_ROOT: &str = "/.reserved/system";
+/// Paths beneath this start at the inode whose id is their next name.
+pub const BY_INODE: &str = "/.reserved/.inodes/";
 
 /// An absolute, normal path.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
@@ -89,6 +91,11 @@ impl DfsPath {
     pub fn child(&self, name: &str) -> Result<Self, PathError> {
         let text = format!("{}/{name}", if self.is_root() { "" } else { &self.0 });
         if name.is_empty() || name.contains('/') { Err(PathError::Name(text)) } else { Self::new(text) }
+    }
+
+    /// The path that leads to one file or directory however it is renamed, and never to another.
+    pub fn of_inode(id: u64) -> Self {
+        Self(format!("{BY_INODE}{id}"))
     }
 
     pub fn as_str(&self) -> &str {

@@ -19,7 +19,7 @@ pub(super) struct OpenFile {
     pub(super) client: Client,
     pub(super) path: DfsPath,
     pub(super) block_size_bytes: u64,
-    id: u64,
+    pub(super) id: u64,
     favored_nodes: Vec<String>,
 }
 

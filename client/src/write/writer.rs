@@ -185,6 +185,11 @@ impl FileWriter {
         poll_fn(|context| self.poll_close(context)).await
     }
 
+    /// The file's [`FileStatus::file_id`](crate::FileStatus::file_id). [`DfsPath::of_inode`] makes a path of it.
+    pub fn file_id(&self) -> u64 {
+        self.file.id
+    }
+
     /// Stops writing. A file that this writer created is deleted, if it still has its path. One that it appended to is
     /// closed, with as much of the new bytes as had arrived.
     pub async fn abort(self) -> Result<()> {

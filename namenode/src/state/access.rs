@@ -2,7 +2,12 @@
 
 use std::fmt;
 
-use howdah_wire::{DfsPath, Exception, Kind, mode::STICKY, path::SYSTEM_ROOT, proto::hdfs::Action};
+use howdah_wire::{
+    DfsPath, Exception, Kind,
+    mode::STICKY,
+    path::{BY_INODE, SYSTEM_ROOT},
+    proto::hdfs::Action,
+};
 
 use super::{
     command::{Rank, User},
@@ -10,8 +15,6 @@ use super::{
 };
 use crate::ids::InodeId;
 
-/// Paths beneath this start at the inode whose id is their next name. Path handles use them.
-const BY_INODE: &str = "/.reserved/.inodes/";
 /// A second name for the root, under which raw attributes are visible.
 const RAW: &str = "/.reserved/raw";
 

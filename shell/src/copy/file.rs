@@ -1,15 +1,10 @@
 //! Copies one file, so that its target is either as it was or complete.
 //!
-//! The bytes go to a temporary file, which takes the target's name in one step once it is closed. A temporary file is
-//! created only where nothing is, so two copies to one target cannot mix their bytes. A stop cuts
-//! short only the flow of bytes, never a call that creates or renames, so the outcome of those is always known.
-
-use std::ffi::{OsStr, OsString};
-use std::hash::{BuildHasher, RandomState};
-
-use howdah_wire::path::NAME_BYTES_MAX;
+//! The bytes go to a [`Draft`], which takes the target's name in one step once it is closed. A stop cuts short only the
+//! flow of bytes, never a call that creates or renames, so the outcome of those is always known.
 
 use super::Options;
+use super::draft::Draft;
 use super::progress::Progress;
 use super::stop::Stop;
 use crate::failure::{EXISTS, Fault, Result};
@@ -17,10 +12,6 @@ use crate::item::Item;
 use crate::location::{Kind, Location};
 use crate::stream::{Sink, SinkOptions, Source};
 
-/// Hadoop's mark on a file that is being copied.
-const TEMPORARY_SUFFIX: &str = "._COPYING_";
-/// Leaves room in a temporary name for a random part, the suffix, and the affixes of its `.crc` file.
-const STEM_BYTES_MAX: usize = NAME_BYTES_MAX - 32;
 /// The writer of a file needs this much, whatever mode the file ends up with.
 const OWNER_READ_WRITE: u16 = 0o600;
 
@@ -28,14 +19,6 @@ pub(super) struct Copier {
     pub(super) options: Options,
     pub(super) progress: Progress,
     pub(super) stop: Stop,
-}
-
-/// A file that is being written.
-struct Draft {
-    sink: Sink,
-    location: Location,
-    /// What was in the way of the usual temporary name: most likely the remains of a copy that was killed.
-    leftover: Option<Location>,
 }
 
 impl Copier {
@@ -95,22 +78,15 @@ impl Copier {
             location => location.clone(),
         };
         let direct = self.options.direct && target.status.is_none();
-        let Draft { sink, location, leftover } = if direct {
-            let sink = Sink::create(&destination, options).await.map_err(target.blame())?;
-            Draft { sink, location: destination.clone(), leftover: None }
-        } else {
-            create_temporary(&destination, target, options).await?
+        let (draft, sink) = match direct {
+            true => Draft::create(destination.clone(), options).await.map_err(target.blame())?,
+            false => Draft::beside(&destination, target, options).await?,
         };
-
-        let mut outcome = self.pour(source, source_shown, sink, target).await;
-        if outcome.is_ok() && !direct {
-            outcome = location.rename(&destination, self.options.overwrite).await.map_err(target.blame());
+        match self.pour(source, source_shown, sink, target).await {
+            Ok(()) if direct => Ok(()),
+            Ok(()) => draft.publish(&destination, target, self.options.overwrite).await,
+            Err(failure) => Err(draft.discard(target, failure).await),
         }
-        if let Some(unwanted) = if outcome.is_ok() { leftover } else { Some(location) } {
-            // The copy's own outcome is the one to report.
-            let _ = unwanted.delete(false).await;
-        }
-        outcome
     }
 
     async fn pour(&self, mut source: Source, source_shown: &str, mut sink: Sink, target: &Item) -> Result<()> {
@@ -126,29 +102,4 @@ impl Copier {
         // Ctrl-C also ends the program that feeds a pipe, and that looks like the end of the input.
         self.stop.check()
     }
-}
-
-async fn create_temporary(destination: &Location, target: &Item, options: SinkOptions) -> Result<Draft> {
-    let directory = destination.parent().ok_or_else(|| target.failure(EXISTS))?;
-    let mut leftover = None;
-    let name = destination.name();
-    if name.len() <= STEM_BYTES_MAX {
-        let location = directory.child(&OsString::from_iter([name, TEMPORARY_SUFFIX.as_ref()]))?;
-        match Sink::create(&location, options).await {
-            Ok(sink) => return Ok(Draft { sink, location, leftover }),
-            Err(fault) if fault.is_already_exists() => leftover = Some(location),
-            Err(fault) => return Err(target.blame()(fault)),
-        }
-    }
-    let stem = name.to_string_lossy();
-    let stem = &stem[..stem.floor_char_boundary(STEM_BYTES_MAX)];
-    let location =
-        directory.child(format!("{stem}.{:016x}{TEMPORARY_SUFFIX}", RandomState::new().hash_one(())).as_ref())?;
-    let sink = Sink::create(&location, options).await.map_err(target.blame())?;
-    Ok(Draft { sink, location, leftover })
-}
-
-/// Whether a file of this name could collide with another file's temporary one.
-pub(super) fn looks_temporary(name: &OsStr) -> bool {
-    name.as_encoded_bytes().ends_with(TEMPORARY_SUFFIX.as_bytes())
 }

@@ -4,6 +4,7 @@
 //! its own directory to exist. Results are collected in the order of the walk, so complaints come as they would from a
 //! copy of one file at a time. Nothing returns before every task has finished or cleaned up after itself.
 
+mod draft;
 mod file;
 mod progress;
 mod stop;
@@ -148,7 +149,7 @@ impl Walk<'_> {
     async fn visit(&mut self, source: Item, target: Result<Item>, levels: &[Level]) -> Result<Option<Level>> {
         let (status, target) = (source.found()?, target?);
         let above = levels.last().map(|level| level.ground.clone());
-        if file::looks_temporary(target.location.name()) {
+        if draft::looks_temporary(target.location.name()) {
             self.collect(0).await;
         }
         match status.kind {

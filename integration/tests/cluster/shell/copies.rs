@@ -109,6 +109,36 @@ fn of_racing_puts_one_wins_whole() {
 }
 
 #[test]
+fn a_put_whose_draft_was_taken_neither_publishes_nor_removes_anothers() {
+    let cluster = Cluster::start();
+    cluster.dfs(&["-mkdir", "/d"]).succeeds();
+    let (first, first_pipe) = start_endless_put(&cluster, &["-f"], "/d/f", "/d/f._COPYING_");
+    cluster.dfs(&["-put", "-f", "-", "/d/f"]).stdin("second").succeeds();
+    let (third, third_pipe) = start_endless_put(&cluster, &["-f"], "/d/f", "/d/f._COPYING_");
+    drop(first_pipe);
+    let outcome = first.wait();
+    outcome.assert_one_line(&["/d/f", "another copy"]);
+    assert_eq!((outcome.code(), cat(&cluster, "/d/f")), (Some(1), b"second".to_vec()));
+    drop(third_pipe);
+    third.wait().success();
+    assert_same_bytes(&cat(&cluster, "/d/f"), &seeded_bytes(1, 3 << 20), "the last put's file");
+    assert_eq!(paths_beneath(&cluster, "/d"), ["f"]);
+}
+
+#[test]
+fn a_local_draft_is_spared_while_its_writer_lives() {
+    let cluster = Cluster::start();
+    store(&cluster, "/f", "quick");
+    let target = format!("file://{}/f", cluster.local_dir().display());
+    let (slow, pipe) = start_endless_put(&cluster, &["-f"], &target, &format!("{target}._COPYING_"));
+    cluster.dfs(&["-get", "-f", "/f"]).succeeds();
+    drop(pipe);
+    slow.wait().success();
+    assert_same_bytes(&cat(&cluster, &target), &seeded_bytes(1, 3 << 20), "the slow copy");
+    assert_eq!(local_names(&cluster, "."), ["f"]);
+}
+
+#[test]
 fn a_tree_makes_the_round_trip_and_complaints_come_in_order() {
     let cluster = Cluster::start();
     let mut names: Vec<String> = (0..300).map(|number| format!("{}/{}/{number:03}", number % 3, number % 7)).collect();
