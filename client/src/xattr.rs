@@ -29,6 +29,13 @@ pub enum XattrWrite {
     Either,
 }
 
+impl Xattr {
+    /// Fails with [`Error::Invalid`] unless `name` is a known namespace, a dot, and something more.
+    pub fn check_name(name: &str) -> Result<()> {
+        to_wire(name, None).map(drop)
+    }
+}
+
 impl Client {
     /// The attributes with these names, which must all exist. Without names, all that this user may see.
     pub async fn xattrs(&self, path: &DfsPath, names: &[&str]) -> Result<Vec<Xattr>> {

@@ -14,7 +14,8 @@ import org.apache.hadoop.util.ToolRunner;
  * Runs many lines of Hadoop's shell in one JVM.
  *
  * <p>Each line of the input holds a user, the text of standard input, and the arguments. For each one, the exit code,
- * standard output and standard error are printed. Every field ends with a zero byte.
+ * standard output and standard error are printed. A field of the input ends with a zero byte, and one of the
+ * output with a record separator.
  */
 public final class ShellLines {
   private ShellLines() {}
@@ -42,11 +43,11 @@ public final class ShellLines {
         }
       };
       int code = UserGroupInformation.createRemoteUser(fields[0]).doAs(run);
-      results.print((code & 0xFF) + "\0");
+      results.print((code & 0xFF) + "\036");
       for (ByteArrayOutputStream stream : new ByteArrayOutputStream[] {output, errors}) {
         stream.writeTo(results);
         stream.reset();
-        results.write(0);
+        results.write(0x1E);
       }
     }
     results.flush();

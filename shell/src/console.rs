@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use crate::failure::{Failure, Result, describe};
 
@@ -17,20 +17,50 @@ pub(crate) struct Console {
     command: &'static str,
     output: RefCell<BufWriter<RawOutput>>,
     exit_code: Cell<u8>,
+    is_terminal: bool,
 }
 
 impl Console {
     pub(crate) fn new(command: &'static str) -> Self {
-        Self { command, output: BufWriter::with_capacity(BUFFER_BYTES, RawOutput).into(), exit_code: 0.into() }
+        Self {
+            command,
+            output: BufWriter::with_capacity(BUFFER_BYTES, RawOutput).into(),
+            exit_code: 0.into(),
+            is_terminal: io::stdout().is_terminal(),
+        }
     }
 
     pub(crate) fn write(&self, bytes: &[u8]) -> Result<()> {
         self.output.borrow_mut().write_all(bytes).map_err(output_failure)
     }
 
-    /// Prints a line.
+    /// Prints a line. On a terminal, control characters other than tabs become question marks.
     pub(crate) fn print(&self, line: impl Display) -> Result<()> {
+        if self.is_terminal {
+            let text = line.to_string().replace(|character: char| character.is_control() && character != '\t', "?");
+            return self.write(format!("{text}\n").as_bytes()).and_then(|()| self.flush());
+        }
         writeln!(self.output.borrow_mut(), "{line}").map_err(output_failure)
+    }
+
+    /// Prints text of the shell's own, which may have several lines.
+    pub(crate) fn print_lines(&self, text: &str) -> Result<()> {
+        text.lines().try_for_each(|line| self.print(line))
+    }
+
+    /// Prints the start of a line, at once.
+    pub(crate) fn print_part(&self, text: impl Display) -> Result<()> {
+        self.write(without_controls(&text.to_string()).as_bytes()).and_then(|()| self.flush())
+    }
+
+    /// Prints what was just changed. The work matters more than its report, so it goes on whatever becomes of this.
+    /// The last flush still tells of a full disk.
+    pub(crate) fn announce(&self, line: impl Display) {
+        let _ = self.print(line).and_then(|()| self.flush());
+    }
+
+    pub(crate) fn deprecate(&self, replacement: &str) {
+        self.note(&format!("{}: DEPRECATED: Please use '{replacement}' instead.", self.command));
     }
 
     pub(crate) fn flush(&self) -> Result<()> {
@@ -63,6 +93,10 @@ impl Console {
 
     pub(crate) fn fail_silently(&self) {
         self.exit_code.set(1);
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.exit_code() != 0
     }
 
     pub(crate) fn exit_code(&self) -> u8 {

@@ -8,7 +8,10 @@ use crate::location::Kind;
 use crate::operand::names_a_directory;
 use crate::shell::Shell;
 
-pub(crate) struct Destination(Item);
+pub(crate) struct Destination {
+    item: Item,
+    takes_sources_inside: bool,
+}
 
 /// Splits operands into sources and a destination, which is `.` if there is only one operand.
 pub(crate) fn split(operands: &[OsString]) -> (&[OsString], &OsStr) {
@@ -41,13 +44,13 @@ pub(crate) fn of_standard_input(item: Item) -> Result<Item> {
 
 impl Destination {
     /// Checks that `item` can take `sources`, and creates the user's home directory if that is all that is missing.
-    pub(crate) async fn prepare(item: Item, sources: &[Item], overwrite: bool) -> Result<Self> {
+    pub(crate) async fn prepare(item: Item, sources: &[Item], overwrite: bool, dry_run: bool) -> Result<Self> {
         let several = sources.len() > 1;
         if item.status.is_some() {
             return match (item.is(Kind::Directory), several, overwrite) {
                 (false, true, _) => Err(item.failure(NOT_A_DIRECTORY)),
                 (false, false, false) => Err(item.failure(EXISTS)),
-                _ => Ok(Self(item)),
+                (takes_sources_inside, ..) => Ok(Self { item, takes_sources_inside }),
             };
         }
         // Nobody means to store a file in place of their home directory.
@@ -56,16 +59,14 @@ impl Destination {
         let directory = if goes_inside { Some(item.location.clone()) } else { item.location.parent() };
         let will_write = sources.iter().any(|source| source.status.is_some());
         match directory {
-            Some(directory) if directory.status().await.map_err(item.blame())?.is_some() => Ok(Self(item)),
+            Some(directory) if directory.status().await.map_err(item.blame())?.is_some() => {}
             // With nothing to write, the complaint to make is about the sources.
-            Some(home) if home.is_home() && !will_write => Ok(Self(item)),
-            Some(home) if home.is_home() => {
-                home.make_directories().await.map_err(item.blame())?;
-                item.looked_up().await.map(Self)
-            }
-            _ if several || item.shown == item.location.uri() => Err(item.failure(NOT_FOUND)),
-            _ => Err(item.failure(&format!("{NOT_FOUND}: `{}'", item.location.uri()))),
+            Some(home) if home.is_home() && (dry_run || !will_write) => {}
+            Some(home) if home.is_home() => home.make_directories().await.map_err(item.blame())?,
+            _ if several => return Err(item.failure(NOT_FOUND)),
+            _ => return Err(item.nowhere()),
         }
+        Ok(Self { item, takes_sources_inside: goes_inside })
     }
 
     /// What `source` becomes, not yet looked up. A directory cannot go inside itself.
@@ -73,8 +74,8 @@ impl Destination {
         source.found()?;
         let name = source.location.name();
         // The root has no name, so its entries go straight into the destination.
-        let goes_inside = self.0.is(Kind::Directory) && !name.is_empty();
-        let target = if goes_inside { self.0.child(name)? } else { self.0.clone() };
+        let goes_inside = self.takes_sources_inside && !name.is_empty();
+        let target = if goes_inside { self.item.child(name)? } else { self.item.clone() };
         let (from, to) = (&source.location, &target.location);
         if !source.is(Kind::Directory) || !to.is_within(from) {
             Ok(target)

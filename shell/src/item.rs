@@ -2,8 +2,10 @@
 
 use std::ffi::OsStr;
 
-use crate::failure::{Failure, Fault, NOT_FOUND, Result};
-use crate::location::{Kind, Location, Status};
+use howdah_client::{Client, DfsPath};
+
+use crate::failure::{Failure, Fault, IS_A_DIRECTORY, NOT_FOUND, Result, describe};
+use crate::location::{Access, Extent, Kind, Location, Status};
 use crate::operand;
 
 #[derive(Clone)]
@@ -34,9 +36,51 @@ impl Item {
         Failure::at(&self.shown, reason)
     }
 
+    /// The failure of a path whose parent is missing.
+    pub(crate) fn nowhere(&self) -> Failure {
+        match self.location.uri() {
+            uri if uri == self.shown => self.failure(NOT_FOUND),
+            uri => self.failure(&format!("{NOT_FOUND}: `{uri}'")),
+        }
+    }
+
     /// Turns a fault into a failure of this item, for `map_err`.
-    pub(crate) fn blame(&self) -> impl Fn(Fault) -> Failure {
-        |fault| fault.at(&self.shown)
+    pub(crate) fn blame<E: Into<Fault>>(&self) -> impl Fn(E) -> Failure {
+        |fault| fault.into().at(&self.shown)
+    }
+
+    /// The same, with what was being done to the item.
+    pub(crate) fn blame_while(&self, doing: &str) -> impl Fn(Fault) -> Failure {
+        move |fault| {
+            let cause = match fault {
+                Fault::Local(error) => Failure::Path(describe(&error)),
+                Fault::Cluster(error) => error.into(),
+            };
+            match cause {
+                Failure::Path(cause) => Failure::Path(format!("{doing} '{}': {cause}", self.shown)),
+                fatal => fatal,
+            }
+        }
+    }
+
+    /// Where the item is, for `features` that only a cluster has.
+    pub(crate) fn in_cluster(&self, features: &str) -> Result<(&Client, &DfsPath)> {
+        match &self.location {
+            Location::Cluster(client, path) => Ok((client, path)),
+            Location::Local(_) => Err(self.failure(&format!("{features} are supported only in a cluster"))),
+        }
+    }
+
+    pub(crate) async fn measure(&self) -> Result<Extent> {
+        self.location.measure().await.map_err(self.blame())
+    }
+
+    pub(crate) async fn check_readable_file(&self) -> Result<()> {
+        match self.found()?.kind {
+            Kind::Directory => Err(self.failure(IS_A_DIRECTORY)),
+            _ if self.location.allows(Access::Read).await.map_err(self.blame())? => Ok(()),
+            _ => Err(self.failure("Permission denied")),
+        }
     }
 
     /// The entry of this directory called `name`, not yet looked up.
@@ -48,6 +92,13 @@ impl Item {
     pub(crate) async fn children(&self) -> Result<Vec<Self>> {
         let entries = self.location.list().await.map_err(self.blame())?;
         Ok(entries.into_iter().map(|(location, status)| self.entry(location, status)).collect())
+    }
+
+    /// The same without local links that lead nowhere, which Hadoop leaves out.
+    pub(crate) async fn entries(&self) -> Result<Vec<Self>> {
+        let mut entries = self.children().await?;
+        entries.retain(|entry| entry.status.is_some());
+        Ok(entries)
     }
 
     fn entry(&self, location: Location, status: Option<Status>) -> Self {

@@ -10,12 +10,15 @@ mod console;
 mod copy;
 mod destination;
 mod failure;
+mod format;
 mod item;
 mod local;
 mod location;
 mod operand;
+mod pieces;
 mod shell;
 mod stream;
+mod walk;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -38,6 +41,7 @@ pub fn main(mut arguments: Vec<OsString>) -> ExitCode {
         Ok(options) => options,
         Err(error) => return refuse(&[&format!("dfs: {error}")]),
     };
+    commands::put_command_first(&mut arguments);
     let Some((word, arguments)) = arguments.split_first() else {
         return refuse(&help::overview().lines().collect::<Vec<_>>());
     };
@@ -62,7 +66,7 @@ pub fn main(mut arguments: Vec<OsString>) -> ExitCode {
 
 fn run(command: &Command, arguments: &[OsString], options: GenericOptions, console: &Console) -> Result<()> {
     if arguments.first().is_some_and(|first| first == "--help") {
-        return console.print(help::page(command));
+        return console.print_lines(&help::page(command));
     }
     let arguments = Arguments::parse(&command.syntax, arguments)?;
     // Most commands make a call or two, and starting threads would be a good part of their time.

@@ -9,19 +9,21 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use howdah_client::{Glob, GlobStep};
 use howdah_wire::mode;
-use rustix::fs::{AtFlags, CWD, RenameFlags, Timespec, Timestamps};
+use rustix::fs::{AtFlags, CWD, RenameFlags, Timespec, Timestamps, UTIME_OMIT};
 use rustix::io::Errno;
 
-use crate::location::{Access, Extent, Kind, Status};
+use crate::location::{Access, Capacity, Extent, Kind, Status};
 
 pub(crate) const CHECKSUMS_MAGIC: [u8; 4] = *b"crc\0";
+/// What Hadoop says of every local file.
+const BLOCK_SIZE_BYTES: u64 = 32 << 20;
 
 type Names = Mutex<BTreeMap<u32, String>>;
 static USERS: Names = Mutex::new(BTreeMap::new());
@@ -41,6 +43,8 @@ pub(crate) fn status(path: &Path) -> io::Result<Option<Status>> {
         length_bytes: metadata.len(),
         mode: metadata.mode() as u16 & mode::MASK,
         replication: 1,
+        block_size_bytes: BLOCK_SIZE_BYTES,
+        has_acl: false,
         owner: name_of(&USERS, metadata.uid(), |id| Some(uzers::get_user_by_uid(id)?.name().to_owned())),
         group: name_of(&GROUPS, metadata.gid(), |id| Some(uzers::get_group_by_gid(id)?.name().to_owned())),
         modified_ms: milliseconds(metadata.modified()?),
@@ -139,10 +143,17 @@ pub(crate) fn measure(root: PathBuf) -> Extent {
             extent.files += 1;
             extent.bytes += metadata.len();
         } else if !path.is_symlink() {
+            extent.directories += 1;
             pending.extend(names(&path).unwrap_or_default().into_iter().map(|name| path.join(name)));
         }
     }
-    extent
+    Extent { consumed_bytes: extent.bytes, ..extent }
+}
+
+pub(crate) fn capacity(path: &Path) -> io::Result<Capacity> {
+    let space = rustix::fs::statvfs(path)?;
+    let (total_bytes, free_bytes) = (space.f_blocks * space.f_frsize, space.f_bfree * space.f_frsize);
+    Ok(Capacity { total_bytes, used_bytes: total_bytes.saturating_sub(free_bytes), free_bytes })
 }
 
 pub(crate) fn allows(path: &Path, access: Access) -> bool {
@@ -185,8 +196,8 @@ pub(crate) fn delete(path: &Path, recursive: bool) -> io::Result<bool> {
     Ok(true)
 }
 
-/// Moves a path to where Hadoop keeps the local trash, unless it is there already.
-pub(crate) fn move_to_trash(path: &Path) -> io::Result<Option<PathBuf>> {
+/// Where a path belongs in the local trash that Hadoop keeps, unless it is there already.
+pub(crate) fn place_in_trash(path: &Path) -> io::Result<Option<PathBuf>> {
     let trash = std::env::home_dir().ok_or_else(|| io::Error::other("No home directory holds a trash"))?.join(".Trash");
     if path.starts_with(&trash) {
         return Ok(None);
@@ -198,24 +209,35 @@ pub(crate) fn move_to_trash(path: &Path) -> io::Result<Option<PathBuf>> {
     if target.symlink_metadata().is_ok() {
         target.as_mut_os_string().push(milliseconds(SystemTime::now()).to_string());
     }
+    Ok(Some(target))
+}
+
+pub(crate) fn move_to_trash(path: &Path) -> io::Result<Option<PathBuf>> {
+    let Some(target) = place_in_trash(path)? else { return Ok(None) };
     let mut builder = fs::DirBuilder::new();
-    std::os::unix::fs::DirBuilderExt::mode(builder.recursive(true), 0o700).create(target.parent().unwrap_or(&trash))?;
+    std::os::unix::fs::DirBuilderExt::mode(builder.recursive(true), 0o700)
+        .create(target.parent().unwrap_or(&target))?;
     rename(path, &target, false).map(|()| Some(target))
 }
 
-pub(crate) fn set_attributes(path: &Path, status: &Status) -> io::Result<()> {
-    let time = |ms: u64| Timespec { tv_sec: (ms / 1_000) as _, tv_nsec: (ms % 1_000 * 1_000_000) as _ };
-    let times = Timestamps { last_access: time(status.accessed_ms), last_modification: time(status.modified_ms) };
-    rustix::fs::utimensat(CWD, path, &times, AtFlags::empty())?;
-    fs::set_permissions(path, fs::Permissions::from_mode((status.mode & mode::MASK).into()))?;
-
-    let id = |kind: &str, name: &str, known: Option<u32>| {
-        let unknown = || io::Error::other(format!("Cannot keep the {kind} {name}, which this machine does not have"));
-        known.or_else(|| name.parse().ok()).ok_or_else(unknown)
+pub(crate) fn set_times(path: &Path, modified_ms: Option<u64>, accessed_ms: Option<u64>) -> io::Result<()> {
+    let time = |time_ms: Option<u64>| match time_ms.map(u64::cast_signed) {
+        Some(ms) => Timespec { tv_sec: ms.div_euclid(1_000), tv_nsec: ms.rem_euclid(1_000) * 1_000_000 },
+        None => Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
     };
-    let owner = id("owner", &status.owner, uzers::get_user_by_name(&status.owner).map(|user| user.uid()))?;
-    let group = id("group", &status.group, uzers::get_group_by_name(&status.group).map(|group| group.gid()))?;
-    std::os::unix::fs::chown(path, Some(owner), Some(group))
+    let times = Timestamps { last_access: time(accessed_ms), last_modification: time(modified_ms) };
+    Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::empty())?)
+}
+
+pub(crate) fn set_owner(path: &Path, owner: Option<&str>, group: Option<&str>) -> io::Result<()> {
+    let id = |kind: &str, name: &str, known: Option<u32>| {
+        known
+            .or_else(|| name.parse().ok())
+            .ok_or_else(|| io::Error::other(format!("This machine has no {kind} {name}")))
+    };
+    let owner = owner.map(|name| id("user", name, uzers::get_user_by_name(name).map(|user| user.uid())));
+    let group = group.map(|name| id("group", name, uzers::get_group_by_name(name).map(|group| group.gid())));
+    std::os::unix::fs::chown(path, owner.transpose()?, group.transpose()?)
 }
 
 #[cfg(test)]

@@ -1,14 +1,15 @@
 //! A path in either kind of file system, and what can be done to it.
 //!
-//! This is the only place, with [`crate::stream`], that tells the two kinds apart for a command.
+//! What both kinds can do is here and in [`crate::stream`]. For the rest, a command calls the cluster's client itself.
 
 use std::ffi::OsStr;
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use howdah_client::{Client, FileStatus};
+use howdah_client::{Client, ContentSummary, FileStatus, QuotaUsage};
 use howdah_wire::DfsPath;
-use howdah_wire::proto::hdfs::{Action, CheckAccessRequest};
 use howdah_wire::settings::Settings;
 
 use crate::failure::{Failure, Fault, Result};
@@ -35,6 +36,8 @@ pub(crate) struct Status {
     pub(crate) length_bytes: u64,
     pub(crate) mode: u16,
     pub(crate) replication: u16,
+    pub(crate) block_size_bytes: u64,
+    pub(crate) has_acl: bool,
     pub(crate) owner: String,
     pub(crate) group: String,
     pub(crate) modified_ms: u64,
@@ -43,17 +46,52 @@ pub(crate) struct Status {
     pub(crate) identity: (u64, u64),
 }
 
-/// How much lies at or beneath a path.
+/// How much lies at or beneath a path, and how much may.
 #[derive(Debug, Default)]
 pub(crate) struct Extent {
+    pub(crate) directories: u64,
     pub(crate) files: u64,
     pub(crate) bytes: u64,
+    /// With all replicas.
+    pub(crate) consumed_bytes: u64,
+    pub(crate) name_quota: Option<u64>,
+    pub(crate) space_quota_bytes: Option<u64>,
 }
 
+impl From<ContentSummary> for Extent {
+    fn from(summary: ContentSummary) -> Self {
+        let ContentSummary { name_quota, space_quota, space_consumed, .. } = summary;
+        let quotas = Self::from(QuotaUsage { name_count: 0, name_quota, space_quota, space_consumed });
+        Self { directories: summary.directory_count, files: summary.file_count, bytes: summary.length, ..quotas }
+    }
+}
+
+/// A usage does not tell directories from files, so all its names count as files.
+impl From<QuotaUsage> for Extent {
+    fn from(usage: QuotaUsage) -> Self {
+        let limit = |quota: u64| Some(quota).filter(|quota| quota.cast_signed() >= 0);
+        Self {
+            files: usage.name_count,
+            consumed_bytes: usage.space_consumed,
+            name_quota: limit(usage.name_quota).filter(|&quota| quota > 0),
+            space_quota_bytes: limit(usage.space_quota),
+            ..Self::default()
+        }
+    }
+}
+
+/// The space of a whole file system.
+pub(crate) struct Capacity {
+    pub(crate) total_bytes: u64,
+    pub(crate) used_bytes: u64,
+    pub(crate) free_bytes: u64,
+}
+
+/// Each has the value of its permission bit.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Access {
-    Read,
-    Write,
+    Read = 4,
+    Write = 2,
 }
 
 impl Location {
@@ -63,6 +101,8 @@ impl Location {
             length_bytes: found.length_bytes,
             mode: found.mode,
             replication: found.replication,
+            block_size_bytes: found.block_size_bytes,
+            has_acl: found.has_acl,
             owner: found.owner,
             group: found.group,
             modified_ms: found.modified_ms,
@@ -119,6 +159,19 @@ impl Location {
         }
     }
 
+    /// Where `path` leads from here, by its text alone.
+    pub(crate) fn resolve(&self, path: &str) -> Result<Self> {
+        match self {
+            Self::Local(base) => Ok(Self::Local(local::resolve(base, path.as_ref()))),
+            Self::Cluster(client, base) => Ok(Self::Cluster(client.clone(), base.resolve(path)?)),
+        }
+    }
+
+    /// Whether the last name is a symbolic link.
+    pub(crate) fn is_link(&self) -> bool {
+        matches!(self, Self::Local(path) if path.is_symlink())
+    }
+
     pub(crate) async fn status(&self) -> Result<Option<Status>, Fault> {
         match self {
             Self::Local(path) => Ok(local::status(path)?),
@@ -145,9 +198,24 @@ impl Location {
                 let path = path.clone();
                 Ok(tokio::task::spawn_blocking(move || local::measure(path)).await.map_err(io::Error::from)?)
             }
-            Self::Cluster(client, path) => {
-                let summary = client.content_summary(path).await?;
-                Ok(Extent { files: summary.file_count, bytes: summary.length })
+            Self::Cluster(client, path) => Ok(client.content_summary(path).await?.into()),
+        }
+    }
+
+    /// Whether a directory has no entries.
+    pub(crate) async fn is_empty(&self) -> Result<bool, Fault> {
+        match self {
+            Self::Local(path) => Ok(path.read_dir()?.next().is_none()),
+            Self::Cluster(client, path) => Ok(client.list_page(path, "").await?.entries.is_empty()),
+        }
+    }
+
+    pub(crate) async fn capacity(&self) -> Result<Capacity, Fault> {
+        match self {
+            Self::Local(path) => Ok(local::capacity(path)?),
+            Self::Cluster(client, _) => {
+                let stats = client.fs_stats().await?;
+                Ok(Capacity { total_bytes: stats.capacity, used_bytes: stats.used, free_bytes: stats.remaining })
             }
         }
     }
@@ -155,18 +223,10 @@ impl Location {
     pub(crate) async fn allows(&self, access: Access) -> Result<bool, Fault> {
         match self {
             Self::Local(path) => Ok(local::allows(path, access)),
-            Self::Cluster(client, path) => {
-                let action = match access {
-                    Access::Read => Action::Read,
-                    Access::Write => Action::Write,
-                };
-                let request = CheckAccessRequest { path: path.to_string(), action: action.into() };
-                match client.rpc().call(&request).await.map_err(howdah_client::Error::from) {
-                    Ok(_) => Ok(true),
-                    Err(howdah_client::Error::Denied(_)) => Ok(false),
-                    Err(error) => Err(error.into()),
-                }
-            }
+            Self::Cluster(client, path) => match client.check_access(path, access as u8).await {
+                Err(howdah_client::Error::Denied(_)) => Ok(false),
+                outcome => Ok(outcome.map(|()| true)?),
+            },
         }
     }
 
@@ -198,28 +258,40 @@ impl Location {
         }
     }
 
-    /// Returns where the path went, or nothing if the trash is off or holds it already.
-    pub(crate) async fn move_to_trash(&self, settings: &Settings) -> Result<Option<Self>> {
+    /// Returns where the path went, or nothing if the trash is off or holds it already. A `dry_run` moves nothing.
+    pub(crate) async fn move_to_trash(&self, settings: &Settings, dry_run: bool) -> Result<Option<Self>> {
         let moved = match self {
             Self::Local(_) if settings.number("fs.trash.interval", 0.0)? <= 0.0 => Ok(None),
-            Self::Local(path) => local::move_to_trash(path).map(|moved| moved.map(Self::Local)).map_err(Fault::from),
+            Self::Local(path) => {
+                let moved = if dry_run { local::place_in_trash(path) } else { local::move_to_trash(path) };
+                moved.map(|moved| moved.map(Self::Local)).map_err(Fault::from)
+            }
             Self::Cluster(client, path) => {
-                let moved = client.trash(path).await.map_err(Fault::from);
-                moved.map(|moved| moved.map(|path| Self::Cluster(client.clone(), path)))
+                let moved = if dry_run { client.place_in_trash(path).await } else { client.trash(path).await };
+                moved.map(|moved| moved.map(|path| Self::Cluster(client.clone(), path))).map_err(Fault::from)
             }
         };
         moved.map_err(|fault| fault.at(self.path().display()))
     }
 
-    /// Gives the path the times, mode and owner in `status`. The owner comes last, since it is the one often refused.
-    pub(crate) async fn set_attributes(&self, status: &Status) -> Result<(), Fault> {
+    pub(crate) async fn set_mode(&self, mode: u16) -> Result<(), Fault> {
         match self {
-            Self::Local(path) => Ok(local::set_attributes(path, status)?),
-            Self::Cluster(client, path) => {
-                client.set_times(path, Some(status.modified_ms), Some(status.accessed_ms)).await?;
-                client.set_permission(path, status.mode).await?;
-                Ok(client.set_owner(path, Some(&status.owner), Some(&status.group)).await?)
-            }
+            Self::Local(path) => Ok(std::fs::set_permissions(path, Permissions::from_mode(mode.into()))?),
+            Self::Cluster(client, path) => Ok(client.set_permission(path, mode).await?),
+        }
+    }
+
+    pub(crate) async fn set_owner(&self, owner: Option<&str>, group: Option<&str>) -> Result<(), Fault> {
+        match self {
+            Self::Local(path) => Ok(local::set_owner(path, owner, group)?),
+            Self::Cluster(client, path) => Ok(client.set_owner(path, owner, group).await?),
+        }
+    }
+
+    pub(crate) async fn set_times(&self, modified_ms: Option<u64>, accessed_ms: Option<u64>) -> Result<(), Fault> {
+        match self {
+            Self::Local(path) => Ok(local::set_times(path, modified_ms, accessed_ms)?),
+            Self::Cluster(client, path) => Ok(client.set_times(path, modified_ms, accessed_ms).await?),
         }
     }
 }

@@ -55,6 +55,13 @@ pub(crate) fn names_a_directory(text: &str) -> bool {
     matches!(text.rsplit('/').next(), Some("" | "." | ".."))
 }
 
+/// A glob that matches only `name`.
+pub(crate) fn escape(name: &str) -> String {
+    name.chars()
+        .flat_map(|character| r"\*?[]{}".contains(character).then_some('\\').into_iter().chain([character]))
+        .collect()
+}
+
 /// Removes the backslashes from a glob that has no wildcards.
 pub(crate) fn unescape(pattern: &str) -> String {
     let mut characters = pattern.chars();
@@ -111,6 +118,7 @@ mod tests {
     #[test]
     fn escapes_are_removed_once() {
         assert_eq!(unescape(r"log\*\\x"), r"log*\x");
+        assert_eq!(escape(r"log*\x"), r"log\*\\x");
     }
 
     #[test]

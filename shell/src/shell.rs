@@ -18,7 +18,7 @@ use crate::location::{Location, utf8};
 use crate::operand::{self, Operand};
 
 /// Enough calls in flight for the NameNode to sync many changes at once.
-const CALLS_IN_FLIGHT_MAX: usize = 64;
+pub(crate) const CALLS_IN_FLIGHT_MAX: usize = 64;
 
 pub(crate) struct Shell<'a> {
     pub(crate) console: &'a Console,
@@ -69,36 +69,45 @@ impl<'a> Shell<'a> {
         Ok(clients[authority].clone())
     }
 
+    /// The file system that an operand is in, and the directory that it starts from.
+    fn base(&self, operand: &Operand) -> Result<Location> {
+        Ok(match (self.cluster(operand)?, operand.path.starts_with('/')) {
+            (Some(client), true) => Location::Cluster(client, DfsPath::root()),
+            (Some(client), false) => Location::Cluster(client.clone(), client.home()?),
+            (None, true) => Location::Local("/".into()),
+            (None, false) => Location::Local(working_directory()?),
+        })
+    }
+
+    /// An operand that is no glob.
+    pub(crate) async fn literal(&self, text: &OsStr) -> Result<Item> {
+        let text = utf8(not_empty(text)?)?;
+        let operand = Operand::parse(text);
+        let location = self.base(&operand)?.resolve(operand.path)?;
+        Item { shown: text.to_owned(), location, status: None }.looked_up().await
+    }
+
     /// The matches of a glob, in order. A path without wildcards gives one item, whether or not it exists.
     pub(crate) async fn expand(&self, text: &OsStr) -> Result<Vec<Item>> {
         let text = utf8(not_empty(text)?)?;
         let operand = Operand::parse(text);
         let glob = Glob::parse(operand.path).map_err(|error| Failure::at(text, error))?;
-        let cluster = self.cluster(&operand)?;
-        let base = match &cluster {
-            _ if operand.path.starts_with('/') => PathBuf::from("/"),
-            Some(client) => client.home()?.as_str().into(),
-            None => working_directory()?,
-        };
-
-        let found = if glob.is_literal() {
-            let path = operand::unescape(operand.path);
-            let location = match cluster {
-                Some(client) => Location::Cluster(client.clone(), DfsPath::new(utf8(base.as_ref())?)?.resolve(&path)?),
-                None => Location::Local(local::resolve(&base, path.as_ref())),
-            };
-            match (Item { shown: operand::unescape(text), location, status: None }).looked_up().await? {
+        let base = self.base(&operand)?;
+        let found = match &base {
+            _ if glob.is_literal() => match self.literal(operand::unescape(text).as_ref()).await? {
                 Item { location, status: Some(status), .. } => vec![(location, status)],
                 missing => return Ok(vec![missing]),
+            },
+            Location::Cluster(client, _) => {
+                client.glob(operand.path).await?.into_iter().map(|found| Location::found(client, found)).collect()
             }
-        } else if let Some(client) = cluster {
-            client.glob(operand.path).await?.into_iter().map(|found| Location::found(&client, found)).collect()
-        } else {
-            let found = local::glob(&glob, &base).map_err(|error| Fault::from(error).at(text))?;
-            found.into_iter().map(|(path, status)| (Location::Local(path), status)).collect()
+            Location::Local(base) => {
+                let found = local::glob(&glob, base).map_err(|error| Fault::from(error).at(text))?;
+                found.into_iter().map(|(path, status)| (Location::Local(path), status)).collect()
+            }
         };
         let item = |(location, status): (Location, _)| {
-            let shown = operand.show(&location.path().to_string_lossy(), &base.to_string_lossy());
+            let shown = operand.show(&location.path().to_string_lossy(), &base.path().to_string_lossy());
             Item { shown, location, status: Some(status) }
         };
         let mut items: Vec<Item> = found.into_iter().map(item).collect();
@@ -127,23 +136,6 @@ impl<'a> Shell<'a> {
             items.extend(self.console.tolerate(matches)?.into_iter().flatten());
         }
         Ok(items)
-    }
-
-    /// Does `work` on each item and hands the results to `report` in order. Items that cannot affect each other, such
-    /// as the matches of `dir/*`, are worked on at once.
-    pub(crate) async fn for_each<T>(
-        &self,
-        items: &[Item],
-        work: impl AsyncFn(&Item) -> Result<T>,
-        mut report: impl FnMut(T) -> Result<()>,
-    ) -> Result<()> {
-        for independent in items.chunk_by(Item::is_independent_of) {
-            let mut outcomes = stream::iter(independent).map(|item| work(item)).buffered(CALLS_IN_FLIGHT_MAX);
-            while let Some(outcome) = outcomes.next().await {
-                self.console.tolerate(outcome)?.map(&mut report).transpose()?;
-            }
-        }
-        Ok(())
     }
 }
 

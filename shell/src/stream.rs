@@ -4,7 +4,7 @@
 //! work at the same time.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
@@ -47,6 +47,28 @@ impl Source {
             })))),
             Location::Cluster(client, path) => {
                 Ok(Self::Cluster(Box::new(client.open(&path).await?.verify_checksums(verify_checksums))))
+            }
+        }
+    }
+
+    /// Opens a file at `start`, or at the end that this lies beyond, and returns that offset too.
+    pub(crate) async fn open_at(location: &Location, start: SeekFrom) -> Result<(Self, u64), Fault> {
+        let offset_within = |length_bytes: u64| match start {
+            SeekFrom::Start(offset_bytes) => offset_bytes.min(length_bytes),
+            SeekFrom::End(distance) | SeekFrom::Current(distance) => length_bytes.saturating_add_signed(distance),
+        };
+        match location {
+            Location::Local(path) => {
+                let mut file = File::open(path)?;
+                let offset_bytes = offset_within(file.metadata()?.len());
+                file.seek(SeekFrom::Start(offset_bytes))?;
+                Ok((Self::Local(Some(spawn_blocking(|| read_piece(file, PIECE_BYTES)))), offset_bytes))
+            }
+            Location::Cluster(client, path) => {
+                let mut reader = client.open(path).await?;
+                let offset_bytes = offset_within(reader.length_bytes());
+                reader.set_position(offset_bytes);
+                Ok((Self::Cluster(reader.into()), offset_bytes))
             }
         }
     }

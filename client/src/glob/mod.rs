@@ -57,9 +57,7 @@ pub enum GlobStep {
 impl Glob {
     /// Fails with [`Error::Invalid`] on bad syntax, or if the braces stand for too many paths.
     pub fn parse(pattern: &str) -> Result<Glob> {
-        let branches = syntax::tokenize(pattern)
-            .and_then(syntax::expand)
-            .map_err(|fault| Error::Invalid(format!("Illegal file pattern: {fault}")))?;
+        let branches = syntax::tokenize(pattern).and_then(syntax::expand).map_err(illegal)?;
         Ok(Glob { branches: branches.iter().map(|tokens| GlobBranch::new(tokens)).collect() })
     }
 
@@ -72,6 +70,10 @@ impl Glob {
     pub fn branches(&self) -> &[GlobBranch] {
         &self.branches
     }
+}
+
+fn illegal(fault: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("Illegal file pattern: {fault}"))
 }
 
 impl GlobBranch {

@@ -1,7 +1,8 @@
 //! Matching one name. Nothing backtracks: all the ways through the pattern advance together, so a match takes at
 //! most the pattern's length times the name's, whatever stars and braces it holds.
 
-use super::syntax::Token;
+use super::syntax::{self, Token};
+use crate::Result;
 
 /// The part of a [`Glob`](crate::Glob) between two slashes.
 #[derive(Debug, Clone)]
@@ -13,6 +14,11 @@ pub struct NamePattern {
 }
 
 impl NamePattern {
+    /// A pattern for one name. A slash in it matches nothing.
+    pub fn parse(pattern: &str) -> Result<NamePattern> {
+        Ok(NamePattern::new(&syntax::tokenize(pattern).map_err(super::illegal)?))
+    }
+
     pub(super) fn new(tokens: &[Token]) -> NamePattern {
         let mut skips = Vec::new();
         // For each open group, the positions of its brace and of its commas so far.

@@ -50,16 +50,18 @@ impl Client {
         })
     }
 
+    /// Where [`trash`](Self::trash) would move `path`, unless that name is taken. Changes nothing.
+    pub async fn place_in_trash(&self, path: &DfsPath) -> Result<Option<DfsPath>> {
+        self.stat(path).await?;
+        if self.trash_interval().await?.is_zero() { Ok(None) } else { place_in_trash(&self.trash_root()?, path) }
+    }
+
     /// Moves a file or directory to this user's trash, and returns where it went.
     ///
     /// Returns `None` and changes nothing when the trash is off, or when `path` is in the trash already. A shell then
     /// goes on to [`delete`](Self::delete).
     pub async fn trash(&self, path: &DfsPath) -> Result<Option<DfsPath>> {
-        self.stat(path).await?;
-        if self.trash_interval().await?.is_zero() {
-            return Ok(None);
-        }
-        let Some(wanted) = place_in_trash(&self.trash_root()?, path)? else { return Ok(None) };
+        let Some(wanted) = self.place_in_trash(path).await? else { return Ok(None) };
         let mut directory = wanted.parent().expect("the trash is not the root");
         let mut name = wanted.name().to_owned();
         let now_ms = now_ms();

@@ -59,10 +59,20 @@ impl OpenFile {
     }
 
     /// Takes the lease on a file that exists. Also returns its last block, if that has room.
-    pub(super) async fn append(client: &Client, path: &DfsPath) -> Result<(OpenFile, Option<LocatedBlock>)> {
+    /// For a `new_block`, the last one comes without nodes, since it is not to be continued.
+    pub(super) async fn append(
+        client: &Client,
+        path: &DfsPath,
+        new_block: bool,
+    ) -> Result<(OpenFile, Option<LocatedBlock>)> {
         let client_name = client.lease().holder().to_owned();
-        let flags = Some(hdfs::CreateFlag::Append as u32);
-        let response = client.call(path, &hdfs::AppendRequest { path: path.to_string(), client_name, flags }).await?;
+        let flags =
+            Some(hdfs::CreateFlag::Append as u32 | if new_block { hdfs::CreateFlag::NewBlock as u32 } else { 0 });
+        let mut response =
+            client.call(path, &hdfs::AppendRequest { path: path.to_string(), client_name, flags }).await?;
+        if let Some(last) = response.block.as_mut().filter(|_| new_block) {
+            last.locations.clear();
+        }
         let status = FileStatus::new(path.clone(), response.status.unwrap_or_default());
         let (id, block_size_bytes) = (status.file_id, status.block_size_bytes);
         let file =
@@ -70,7 +80,7 @@ impl OpenFile {
         let is_usable = |last: &LocatedBlock| !last.locations.is_empty() && last.block.length() < block_size_bytes;
         let refusal = if status.encrypted {
             "it is encrypted, and this client cannot encrypt"
-        } else if block_size_bytes == 0 || !response.block.as_ref().is_none_or(is_usable) {
+        } else if block_size_bytes == 0 || !new_block && !response.block.as_ref().is_none_or(is_usable) {
             "no DataNode can continue its last block"
         } else {
             return Ok((file, response.block));

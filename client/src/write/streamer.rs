@@ -32,14 +32,14 @@ pub(super) enum Order {
     Close(Bytes),
 }
 
-/// Writes to the end of a file, starting in its `partial` last block if it has one.
+/// Writes to the end of a file, after the `previous` block, or within it if that is `partial`.
 pub(super) async fn stream(
     file: Arc<OpenFile>,
+    previous: Option<ExtendedBlock>,
     partial: Option<LocatedBlock>,
     mut orders: mpsc::Receiver<Order>,
 ) -> Result<()> {
     let _renewal = file.client.lease().keep(file.client.rpc());
-    let previous = partial.as_ref().map(|located| located.block.clone());
     let mut streamer = Streamer { file: &file, partial, previous, current: None, excluded: Vec::new() };
     loop {
         match timeout(HEARTBEAT_INTERVAL, orders.recv()).await {

@@ -60,8 +60,14 @@ impl Client {
     /// # Ok(()) }
     /// ```
     pub async fn append(&self, path: &DfsPath) -> Result<FileWriter> {
-        let (file, partial) = OpenFile::append(self, path).await?;
+        let (file, partial) = OpenFile::append(self, path, false).await?;
         Ok(FileWriter::start(file, partial, Origin::Existing))
+    }
+
+    /// Like [`append`](Self::append), but leaves the last block as it is, however short.
+    pub async fn append_in_new_block(&self, path: &DfsPath) -> Result<FileWriter> {
+        let (file, last) = OpenFile::append(self, path, true).await?;
+        Ok(FileWriter::start(file, last, Origin::Existing))
     }
 
     /// Creates or replaces a file with these bytes. If writing fails, the file is deleted.
@@ -127,11 +133,13 @@ enum State {
 }
 
 impl FileWriter {
-    fn start(file: OpenFile, partial: Option<LocatedBlock>, origin: Origin) -> FileWriter {
+    fn start(file: OpenFile, last: Option<LocatedBlock>, origin: Origin) -> FileWriter {
+        let previous = last.as_ref().map(|last| last.block.clone());
+        let partial = last.filter(|last| !last.locations.is_empty());
         let (file, (orders, receiver)) = (Arc::new(file), mpsc::channel(ORDERS_QUEUED_MAX));
         let chunk_bytes = Checksum::default().chunk_bytes() as u64;
         let skew_bytes = partial.as_ref().map_or(0, |last| last.block.length() % chunk_bytes) as usize;
-        let streamer = tokio::spawn(streamer::stream(Arc::clone(&file), partial, receiver));
+        let streamer = tokio::spawn(streamer::stream(Arc::clone(&file), previous, partial, receiver));
         let state = State::Running(AbortOnDropHandle::new(streamer));
         FileWriter { file, origin, staged: Vec::new(), skew_bytes, orders: PollSender::new(orders), state }
     }

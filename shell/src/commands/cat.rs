@@ -1,18 +1,20 @@
-//! `-cat`: files to standard output.
+//! `-cat` and `-text`: whole files to standard output.
 
-use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use std::io::{self, Read};
+use std::pin::pin;
+
+use bytes::{Buf, Bytes};
+use futures_util::{StreamExt, TryStreamExt};
+use tokio::runtime::Handle;
 
 use super::{Command, MANY};
 use crate::arguments::{Arguments, Flag, Syntax};
-use crate::failure::{IS_A_DIRECTORY, Result};
+use crate::console::Console;
+use crate::failure::{Failure, Result};
 use crate::item::Item;
-use crate::location::Kind;
+use crate::pieces::{self, Pieces};
 use crate::shell::Shell;
-use crate::stream::{Source, widen_pipe};
-
-/// Hides the round trips of many small files. Each file that is opened early holds one piece in memory.
-const FILES_AHEAD: usize = 16;
+use crate::stream::{PIECE_BYTES, widen_pipe};
 
 pub(super) const IGNORE_CRC: Flag = Flag::new("-ignoreCrc", "Do not verify checksums, so as to salvage a damaged file");
 
@@ -21,39 +23,68 @@ pub(super) const CAT: Command = Command {
     usage: "[-ignoreCrc] <src> ...",
     summary: "Print files",
     details: "",
-    syntax: Syntax { flags: &[IGNORE_CRC], operands: 1..=MANY },
+    syntax: Syntax::new(&[IGNORE_CRC], 1..=MANY),
     uses_all_cores: true,
-    run: |shell, arguments| Box::pin(run(shell, arguments)),
+    run: |shell, arguments| Box::pin(run(shell, arguments, false)),
 };
 
-async fn run(shell: &Shell<'_>, arguments: &Arguments) -> Result<()> {
-    let items = shell.expand_all(&arguments.operands).await?;
-    let verify_checksums = !arguments.has(IGNORE_CRC.name);
-    widen_pipe(std::io::stdout());
-    // Tasks open the files, since this thread may wait on a pager for longer than a DataNode would.
-    let opening = items.into_iter().map(|item| tokio::spawn(open(item, verify_checksums)));
-    let mut files = stream::iter(opening).buffered(FILES_AHEAD);
-    while let Some(opened) = files.next().await {
-        let print = async {
-            let (item, mut source, mut next) = opened.expect("opening a file does not panic")?;
-            while let Some(piece) = next {
-                shell.console.write(&piece)?;
-                drop(piece);
-                next = source.next().await.map_err(item.blame())?;
-            }
-            Ok(())
-        };
-        shell.console.tolerate(print.await)?;
+pub(super) const TEXT: Command = Command {
+    name: "text",
+    summary: "Print compressed files and SequenceFiles as text",
+    details: "gzip and SequenceFiles are known by their content, and other compressions by their suffix.\n\
+        Any other file is printed as it is.",
+    run: |shell, arguments| Box::pin(run(shell, arguments, true)),
+    ..CAT
+};
+
+async fn run(shell: &Shell<'_>, arguments: &Arguments, as_text: bool) -> Result<()> {
+    let (console, items) = (shell.console, shell.expand_all(&arguments.operands).await?);
+    widen_pipe(io::stdout());
+    let mut files = pin!(pieces::of_each(items, !arguments.has(IGNORE_CRC.name)));
+    let mut buffer = vec![0; if as_text { PIECE_BYTES } else { 0 }];
+    while let Some((item, pieces)) = files.next().await {
+        console.tolerate(match as_text {
+            true => tokio::task::block_in_place(|| print_text(console, &item, pieces, &mut buffer)),
+            false => print(console, pieces).await.map(drop),
+        })?;
     }
     Ok(())
 }
 
-/// Opens a file and reads its first piece.
-async fn open(item: Item, verify_checksums: bool) -> Result<(Item, Source, Option<Bytes>)> {
-    if item.found()?.kind == Kind::Directory {
-        return Err(item.failure(IS_A_DIRECTORY));
+/// Returns how many bytes there were.
+pub(super) async fn print(console: &Console, mut pieces: Pieces) -> Result<u64> {
+    let mut length_bytes = 0;
+    while let Some(piece) = pieces.try_next().await? {
+        console.write(&piece)?;
+        length_bytes += piece.len() as u64;
     }
-    let mut source = Source::open(&item.location, verify_checksums).await.map_err(item.blame())?;
-    let first = source.next().await.map_err(item.blame())?;
-    Ok((item, source, first))
+    Ok(length_bytes)
+}
+
+fn print_text(console: &Console, item: &Item, pieces: Pieces, buffer: &mut [u8]) -> Result<()> {
+    let blame = |error: io::Error| error.downcast::<Failure>().unwrap_or_else(item.blame());
+    let source = BlockingPieces { pieces: pieces.fuse().boxed(), piece: Bytes::new() };
+    let mut text = howdah_formats::as_text(&item.location.name().to_string_lossy(), source).map_err(blame)?;
+    loop {
+        match text.read(buffer).map_err(blame)? {
+            0 => return Ok(()),
+            length_bytes => console.write(&buffer[..length_bytes])?,
+        }
+    }
+}
+
+/// Feeds the decoders, which are not async.
+struct BlockingPieces {
+    pieces: Pieces,
+    piece: Bytes,
+}
+
+impl Read for BlockingPieces {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.piece.is_empty() {
+            self.piece =
+                Handle::current().block_on(self.pieces.try_next()).map_err(io::Error::other)?.unwrap_or_default();
+        }
+        (&mut self.piece).reader().read(buffer)
+    }
 }

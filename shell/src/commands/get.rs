@@ -2,10 +2,10 @@
 
 use super::cat::IGNORE_CRC;
 use super::put::{AT_ONCE, OVERWRITE, PRESERVE, QUEUE, common_options};
-use super::{Command, MANY};
+use super::{Command, DRY_RUN, MANY};
 use crate::arguments::{Arguments, Flag, Syntax};
 use crate::copy::{self, Options};
-use crate::destination::{self, Destination};
+use crate::destination;
 use crate::failure::Result;
 use crate::shell::{Shell, local_item};
 
@@ -16,7 +16,7 @@ pub(super) const GET: Command = Command {
     usage: "[-f] [-p] [-crc] [-ignoreCrc] [-t <thread count>] [-q <thread pool queue size>] <src> ... <localdst>",
     summary: "Copy files and directories to this machine",
     details: "Without <localdst>, the copy goes to the working directory.\nA file gets its name only when it is complete.",
-    syntax: Syntax { flags: &[OVERWRITE, PRESERVE, CRC, IGNORE_CRC, AT_ONCE, QUEUE], operands: 1..=MANY },
+    syntax: Syntax::new(&[OVERWRITE, PRESERVE, CRC, IGNORE_CRC, AT_ONCE, QUEUE, DRY_RUN], 1..=MANY),
     uses_all_cores: true,
     run: |shell, arguments| Box::pin(run(shell, arguments)),
 };
@@ -29,6 +29,5 @@ async fn run(shell: &Shell<'_>, arguments: &Arguments) -> Result<()> {
     let (operands, destination) = destination::split(&arguments.operands);
     let destination = local_item(destination).await?;
     let sources = shell.expand_all(operands).await?;
-    let destination = Destination::prepare(destination, &sources, options.overwrite).await?;
-    copy::copy(shell.console, sources, &destination, options).await
+    copy::copy(shell, sources, destination, options).await
 }

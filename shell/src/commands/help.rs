@@ -10,7 +10,7 @@ pub(super) const HELP: Command = Command {
     usage: "[cmd ...]",
     summary: "Explain commands",
     details: "",
-    syntax: Syntax { flags: &[], operands: 0..=MANY },
+    syntax: Syntax::new(&[], 0..=MANY),
     uses_all_cores: false,
     run: |shell, arguments| Box::pin(explain(shell, arguments, page, overview)),
 };
@@ -26,7 +26,7 @@ pub(super) const VERSION: Command = Command {
     name: "version",
     usage: "",
     summary: "Print the version",
-    syntax: Syntax { flags: &[], operands: 0..=0 },
+    syntax: Syntax::new(&[], 0..=0),
     run: |shell, _| Box::pin(async { shell.console.print(concat!("dfs ", env!("CARGO_PKG_VERSION"))) }),
     ..HELP
 };
@@ -43,6 +43,7 @@ Environment:
 
 A path is absolute, relative to /user/NAME, or an hdfs:// or file:/// URI. Quote globs.
 A command's dash is optional. `dfs -help COMMAND` explains its flags.
+Most commands that print take --json, and those that destroy take --dry-run.
 
 Examples:
   dfs -put books /books
@@ -56,11 +57,11 @@ async fn explain(
     all: fn() -> String,
 ) -> Result<()> {
     if arguments.operands.is_empty() {
-        return shell.console.print(all());
+        return shell.console.print_lines(&all());
     }
     for name in arguments.operands.iter().map(|name| name.to_string_lossy()) {
         let command = super::find(&name).map_err(|reason| Failure::Usage(format!("`{name}': {reason}")))?;
-        shell.console.print(one(command))?;
+        shell.console.print_lines(&one(command))?;
     }
     Ok(())
 }
@@ -79,7 +80,7 @@ fn every_usage() -> String {
 }
 
 pub(crate) fn overview() -> String {
-    let lines = COMMANDS.iter().map(|command| format!("  -{:<15}{}\n", command.name, command.summary));
+    let lines = COMMANDS.iter().map(|command| format!("  -{:<16}{}\n", command.name, command.summary));
     format!(
         "The file system shell of Howdah and HDFS.\n\nUsage: dfs [generic options] -COMMAND [flags] [operands]\n\n\
          Commands:\n{}{AFTER_COMMANDS}",
@@ -88,10 +89,8 @@ pub(crate) fn overview() -> String {
 }
 
 pub(crate) fn page(command: &Command) -> String {
-    let flags = command.syntax.flags.iter().map(|flag| {
-        let spelling = format!("{} {}", flag.name, flag.value.unwrap_or_default());
-        format!("\n  {spelling:<12}{}", flag.help)
-    });
+    let width = command.syntax.flags.iter().map(|flag| flag.spelling().len()).max().unwrap_or(0);
+    let flags = command.syntax.flags.iter().map(|flag| format!("\n  {:<width$}  {}", flag.spelling(), flag.help));
     let text = format!("{}.\n{}", command.summary, command.details);
     format!("{}\n\n{}\n{}", usage(command), text.trim_end(), flags.collect::<String>()).trim_end().to_owned()
 }

@@ -5,13 +5,13 @@ mod table;
 use std::cmp::Ordering;
 use std::io::IsTerminal;
 
-use jiff::tz::TimeZone;
-
+pub(super) use self::table::REPLICATED;
 use self::table::{Style, Table};
-use super::{Command, MANY};
+use super::{Command, HUMAN, JSON, MANY};
 use crate::arguments::{Arguments, Flag, Syntax};
 use crate::console::Console;
 use crate::failure::Result;
+use crate::format::{self, local_time_zone};
 use crate::item::{self, Item};
 use crate::location::Kind;
 use crate::shell::Shell;
@@ -21,7 +21,6 @@ const RECURSIVE_GROUP_LENGTH: usize = 100;
 
 const PATHS_ONLY: Flag = Flag::new("-C", "Print only the paths");
 const DIRECTORIES: Flag = Flag::new("-d", "List directories themselves, not their entries");
-const HUMAN: Flag = Flag::new("-h", "Print sizes such as 1.5 M");
 const PRINTABLE: Flag = Flag::new("-q", "Print ? for characters that cannot be seen");
 const RECURSIVE: Flag = Flag::new("-R", "List everything beneath, by name");
 const BY_TIME: Flag = Flag::new("-t", "Sort by time, newest first");
@@ -35,16 +34,28 @@ pub(super) const LS: Command = Command {
     usage: "[-C] [-d] [-h] [-q] [-R] [-t] [-S] [-r] [-u] [-e] [<path> ...]",
     summary: "List files and directories",
     details: "Without a path, lists your home directory.\n\
-        The columns are mode, replicas, owner, group, bytes, time of the last change, and path.",
-    syntax: Syntax {
-        flags: &[PATHS_ONLY, DIRECTORIES, HUMAN, PRINTABLE, RECURSIVE, BY_TIME, BY_SIZE, REVERSE, ACCESS_TIME, POLICY],
-        operands: 0..=MANY,
-    },
+        The columns are mode, replicas, owner, group, bytes, time of the last change, and path.\n\
+        A + after the mode marks an ACL.",
+    syntax: Syntax::new(
+        &[PATHS_ONLY, DIRECTORIES, HUMAN, PRINTABLE, RECURSIVE, BY_TIME, BY_SIZE, REVERSE, ACCESS_TIME, POLICY, JSON],
+        0..=MANY,
+    ),
     uses_all_cores: false,
-    run: |shell, arguments| Box::pin(run(shell, arguments)),
+    run: |shell, arguments| Box::pin(run(shell, arguments, arguments.has(RECURSIVE.name))),
 };
 
-async fn run(shell: &Shell<'_>, arguments: &Arguments) -> Result<()> {
+pub(super) const LSR: Command = Command {
+    name: "lsr",
+    usage: "",
+    summary: "An old name for -ls -R",
+    run: |shell, arguments| {
+        shell.console.deprecate("ls -R");
+        Box::pin(run(shell, arguments, true))
+    },
+    ..LS
+};
+
+async fn run(shell: &Shell<'_>, arguments: &Arguments, recursive: bool) -> Result<()> {
     let style = Style {
         paths_only: arguments.has(PATHS_ONLY.name),
         human_sizes: arguments.has(HUMAN.name),
@@ -54,17 +65,10 @@ async fn run(shell: &Shell<'_>, arguments: &Arguments) -> Result<()> {
         hide_controls: std::io::stdout().is_terminal(),
     };
     let mut listing = Listing { console: shell.console, arguments, table: Table::new(style, local_time_zone()) };
-    let operands = if arguments.operands.is_empty() { &[".".into()][..] } else { &arguments.operands };
-    for item in shell.expand_all(operands).await? {
-        shell.console.tolerate(listing.list(item).await)?;
+    for item in shell.expand_all(&arguments.operands_or(".")).await? {
+        shell.console.tolerate(listing.list(item, recursive).await)?;
     }
     Ok(())
-}
-
-/// The library's own way first lists every zone that the machine knows, which takes longer than the rest of `-ls`.
-fn local_time_zone() -> TimeZone {
-    let from_file = || TimeZone::tzif("Local", &std::fs::read("/etc/localtime").ok()?).ok();
-    std::env::var_os("TZ").is_none().then(from_file).flatten().unwrap_or_else(TimeZone::system)
 }
 
 struct Listing<'a> {
@@ -74,15 +78,15 @@ struct Listing<'a> {
 }
 
 impl Listing<'_> {
-    async fn list(&mut self, item: Item) -> Result<()> {
+    async fn list(&mut self, item: Item, recursive: bool) -> Result<()> {
         if item.found()?.kind != Kind::Directory || self.has(DIRECTORIES) {
             return self.print_all(&[item]);
         }
-        if self.has(RECURSIVE) {
+        if recursive {
             return self.list_tree(item).await;
         }
-        let mut entries = entries_of(&item).await?;
-        if !entries.is_empty() && !self.has(PATHS_ONLY) {
+        let mut entries = item.entries().await?;
+        if !entries.is_empty() && !self.has(PATHS_ONLY) && !self.has(JSON) {
             self.console.print(format_args!("Found {} items", entries.len()))?;
         }
         self.sort(&mut entries);
@@ -117,6 +121,9 @@ impl Listing<'_> {
     }
 
     fn print(&mut self, item: &Item) -> Result<()> {
+        if self.has(JSON) {
+            return self.console.print(format::attributes(&item.shown, item.found()?));
+        }
         self.console.write(self.table.row(&item.shown, item.found()?).as_bytes())
     }
 
@@ -128,7 +135,7 @@ impl Listing<'_> {
         let mut next = Some(root);
         loop {
             if let Some(directory) = next.take()
-                && let Some(mut entries) = self.console.tolerate(entries_of(&directory).await)?
+                && let Some(mut entries) = self.console.tolerate(directory.entries().await)?
             {
                 if by_name {
                     item::sort(&mut entries);
@@ -159,11 +166,4 @@ struct Level {
     identity: (u64, u64),
     entries: std::vec::IntoIter<Item>,
     listed: usize,
-}
-
-/// Like Hadoop, leaves out local links that lead nowhere.
-async fn entries_of(directory: &Item) -> Result<Vec<Item>> {
-    let mut entries = directory.children().await?;
-    entries.retain(|entry| entry.status.is_some());
-    Ok(entries)
 }

@@ -6,6 +6,7 @@ use crate::failure::{EXISTS, Failure, NOT_A_DIRECTORY, NOT_FOUND, Result};
 use crate::item::Item;
 use crate::location::Kind;
 use crate::shell::Shell;
+use crate::walk::silently;
 
 const PARENTS: Flag = Flag::new("-p", "Make missing parents too, and accept a directory that exists");
 
@@ -14,14 +15,14 @@ pub(super) const MKDIR: Command = Command {
     usage: "[-p] <path> ...",
     summary: "Make directories",
     details: "Your home directory is made when it is first needed, even without -p.",
-    syntax: Syntax { flags: &[PARENTS], operands: 1..=MANY },
+    syntax: Syntax::new(&[PARENTS], 1..=MANY),
     uses_all_cores: false,
     run: |shell, arguments| Box::pin(run(shell, arguments)),
 };
 
 async fn run(shell: &Shell<'_>, arguments: &Arguments) -> Result<()> {
     let items = shell.expand_all(&arguments.operands).await?;
-    shell.for_each(&items, async |item| make(item, arguments.has(PARENTS.name)).await, Ok).await
+    shell.for_each(&items, async |item| make(item, arguments.has(PARENTS.name)).await, silently).await
 }
 
 async fn make(item: &Item, with_parents: bool) -> Result<()> {

@@ -1,18 +1,40 @@
-//! The table of commands. To add one, write a [`Command`] in a file here and move its name out of [`NOT_BUILT`].
+//! The table of commands. To add one, write a [`Command`] in a file here, and give it a row in docs/shell.md.
 
+mod absent;
+mod acl;
 mod cat;
+mod chmod;
+mod chown;
+mod complete;
+mod count;
+mod cp;
+mod du;
+mod ends;
+mod find;
 mod get;
 pub(crate) mod help;
+mod info;
 mod ls;
+mod merge;
 mod mkdir;
 mod mv;
 mod put;
 mod rm;
+mod rmdir;
+mod setrep;
+mod stat;
 mod test;
+mod touch;
+mod trash;
+mod tree;
+mod truncate;
+mod xattr;
+
+use std::ffi::OsString;
 
 use futures_util::future::LocalBoxFuture;
 
-use crate::arguments::{Arguments, Syntax};
+use crate::arguments::{Arguments, Flag, Syntax};
 use crate::failure::Result;
 use crate::shell::Shell;
 
@@ -32,26 +54,72 @@ pub(crate) struct Command {
 /// For a command that takes any number of operands.
 const MANY: usize = usize::MAX;
 
-static COMMANDS: [Command; 13] = [
+const RECURSIVE: Flag = Flag::new("-R", "Take in everything beneath directories");
+const HUMAN: Flag = Flag::new("-h", "Print sizes such as 1.5 M");
+const JSON: Flag = Flag::new("--json", "Print a line of JSON for each result");
+const DRY_RUN: Flag = Flag::new("--dry-run", "Say what would happen, and change nothing");
+
+static COMMANDS: &[Command] = &[
+    merge::APPEND_TO_FILE,
     cat::CAT,
+    stat::CHECKSUM,
+    chown::CHGRP,
+    chmod::CHMOD,
+    chown::CHOWN,
+    complete::COMPLETE,
+    complete::COMPLETION,
+    merge::CONCAT,
     put::COPY_FROM_LOCAL,
     get::COPY_TO_LOCAL,
+    count::COUNT,
+    cp::CP,
+    absent::CREATE_SNAPSHOT,
+    absent::DELETE_SNAPSHOT,
+    du::DF,
+    du::DU,
+    du::DUS,
+    trash::EXPUNGE,
+    find::FIND,
     get::GET,
+    acl::GETFACL,
+    xattr::GETFATTR,
+    merge::GETMERGE,
+    ends::HEAD,
     help::HELP,
+    info::INFO,
     ls::LS,
+    ls::LSR,
     mkdir::MKDIR,
+    put::MOVE_FROM_LOCAL,
+    absent::MOVE_TO_LOCAL,
     mv::MV,
     put::PUT,
+    absent::RENAME_SNAPSHOT,
+    trash::RESTORE,
     rm::RM,
+    rmdir::RMDIR,
+    rm::RMR,
+    acl::SETFACL,
+    xattr::SETFATTR,
+    setrep::SETREP,
+    stat::STAT,
+    ends::TAIL,
     test::TEST,
+    cat::TEXT,
+    touch::TOUCH,
+    touch::TOUCHZ,
+    tree::TREE,
+    truncate::TRUNCATE,
     help::USAGE,
     help::VERSION,
 ];
 
-/// Hadoop's other commands.
-const NOT_BUILT: &str = "appendToFile checksum chgrp chmod chown concat count cp createSnapshot deleteSnapshot df du dus \
-    expunge find getfacl getfattr getmerge head lsr moveFromLocal moveToLocal renameSnapshot rmdir rmr setfacl setfattr \
-    setrep stat tail text touch touchz truncate";
+/// Lets the flags that many commands share come before the command, as generic options do.
+pub(crate) fn put_command_first(words: &mut [OsString]) {
+    if let Some(index) = words.iter().position(|word| word != JSON.name && word != DRY_RUN.name) {
+        words[..=index].rotate_right(1);
+    }
+}
 
 /// The command that `word` names, with or without dashes, or else the reason why there is none.
 pub(crate) fn find(word: &str) -> Result<&'static Command, &'static str> {
@@ -60,13 +128,7 @@ pub(crate) fn find(word: &str) -> Result<&'static Command, &'static str> {
         "-V" => "version",
         _ => word.trim_start_matches('-'),
     };
-    COMMANDS.iter().find(|command| command.name == name).ok_or_else(|| {
-        if NOT_BUILT.split(' ').any(|other| other == name) {
-            "This command of Hadoop's is not built yet; `dfs -help` lists those that are"
-        } else {
-            "Unknown command; `dfs -help` lists the commands"
-        }
-    })
+    COMMANDS.iter().find(|command| command.name == name).ok_or("Unknown command; `dfs -help` lists the commands")
 }
 
 #[cfg(test)]
@@ -74,11 +136,34 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_dash_is_optional_and_missing_commands_are_told_apart() {
+    fn the_dash_is_optional() {
         assert_eq!(["-ls", "ls", "--help"].map(|word| find(word).ok().unwrap().name), ["ls", "ls", "help"]);
-        assert!(find("-du").err().unwrap().contains("not built"));
         assert!(find("-frobnicate").err().unwrap().starts_with("Unknown command"));
-        assert!(NOT_BUILT.split(' ').all(|name| find(name).is_err()));
+    }
+
+    /// The comparison with Hadoop's shell checks the rest: that the table has all of Hadoop's commands, and which work.
+    #[test]
+    fn the_documented_table_is_this_one() {
+        let row = |command: &Command| {
+            let synopsis = format!("-{} {}", command.name, command.usage).replace('|', r"\|");
+            let extras = command
+                .syntax
+                .flags
+                .iter()
+                .map(|flag| flag.name)
+                .filter(|name| [JSON.name, DRY_RUN.name].contains(name));
+            (format!("`{}`", synopsis.trim_end()), extras.map(|name| format!("`{name}`")).collect::<String>())
+        };
+        let rows =
+            include_str!("../../../docs/shell.md").split("\n## ").find(|section| section.starts_with("Commands"));
+        let cells =
+            rows.unwrap().lines().filter_map(|line| line.strip_prefix("| ").filter(|row| row.starts_with("`-")));
+        let mut documented: Vec<_> = cells
+            .map(|row| row.split(" | ").map(|cell| cell.trim().to_owned()).collect::<Vec<_>>())
+            .map(|cells| (cells[0].clone(), cells[2].clone()))
+            .collect();
+        documented.sort_by_key(|(synopsis, _)| synopsis.replace('`', " ").to_lowercase());
+        assert_eq!(documented, COMMANDS.iter().map(row).collect::<Vec<_>>());
     }
 
     #[test]

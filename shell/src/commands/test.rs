@@ -22,14 +22,13 @@ pub(super) const TEST: Command = Command {
     usage: "-[defswrz] <path>",
     summary: "Exit with 0 if something is true of a path, and with 1 if not",
     details: "For a glob, it must be true of every match.",
-    syntax: Syntax { flags: QUESTIONS, operands: 1..=1 },
+    syntax: Syntax::new(QUESTIONS, 1..=1),
     uses_all_cores: false,
     run: |shell, arguments| Box::pin(run(shell, arguments)),
 };
 
 async fn run(shell: &Shell<'_>, arguments: &Arguments) -> Result<()> {
-    let asked: Vec<&str> = QUESTIONS.iter().map(|flag| flag.name).filter(|name| arguments.has(name)).collect();
-    let question = match asked[..] {
+    let question = match arguments.among(QUESTIONS)[..] {
         [only] => only,
         [] => return Err(Failure::Usage("No test flag given".to_owned())),
         _ => return Err(Failure::Usage("Only one test flag is allowed".to_owned())),

@@ -23,9 +23,9 @@ impl Progress {
         Self::start(|| has_total.then(|| sources.iter().map(|source| source.location.clone()).collect()))
     }
 
-    pub(super) fn of_standard_input() -> Self {
+    pub(super) fn of_unknown_length(is_standard_input: bool) -> Self {
         // A bar would be drawn over what the user types.
-        if io::stdin().is_terminal() { Self(None) } else { Self::start(|| None) }
+        if is_standard_input && io::stdin().is_terminal() { Self(None) } else { Self::start(|| None) }
     }
 
     fn start(measurable: impl FnOnce() -> Option<Vec<Location>>) -> Self {

@@ -148,6 +148,6 @@ fn help_needs_neither_a_cluster_nor_good_settings() {
     assert_eq!(run(&["-help", "rm"]).succeeds().stdout, run(&["rm", "--help"]).succeeds().stdout);
     assert_eq!(run(&["-usage", "mv"]).succeeds().text(), "Usage: dfs [generic options] -mv <src> ... <dst>\n");
     assert_eq!(run(&["--version"]).succeeds().text(), format!("dfs {}\n", env!("CARGO_PKG_VERSION")));
-    run(&["-setfacl"]).fails().assert_one_line(&["-setfacl", "not built"]);
+    run(&["-createSnapshot", "/d"]).fails().assert_one_line(&["createSnapshot", "not supported"]);
     run(&["-ls", "file:///"]).fails().assert_one_line(&["core-site.xml"]);
 }

@@ -5,15 +5,21 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, FileTimes};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::thread;
 use std::time::{Duration, UNIX_EPOCH};
 
-use howdah_client::DfsPath;
+use howdah_client::{DfsPath, Quota};
 use howdah_integration::{ApacheCluster, Cluster, Site, block_on, superuser};
 
 use super::{HARD_NAMES, write};
 
 /// After a line that it cannot understand, each shell goes on to print a usage of its own.
 const EXIT_USAGE: i32 = 255;
+/// What only Hadoop's logger says.
+const LOGGED: [&str; 4] =
+    ["encrypted trash roots", " INFO Configuration.deprecation: ", "TrashPolicyDefault#", " trash checkpoint: "];
+/// `gzip` of one line.
+const PACKED: &[u8] = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\xcb\xc8\xe4\x02\x00\x7a\x7a\x6f\xed\x03\x00\x00\x00";
 
 #[derive(Default)]
 struct Line {
@@ -22,6 +28,7 @@ struct Line {
     input: String,
     arguments: Vec<String>,
     is_worded_differently: bool,
+    prints_differently: bool,
 }
 
 fn lines(site: &dyn Site) -> Vec<Line> {
@@ -33,6 +40,7 @@ fn lines(site: &dyn Site) -> Vec<Line> {
         {
             match word.split_at_checked(1) {
                 Some(("~", "")) => line.is_worded_differently = true,
+                Some(("^", "")) => line.prints_differently = true,
                 Some(("@", user)) => line.user = user.to_owned(),
                 Some(("<", input)) => line.input = format!("{input}\r"),
                 _ => line.arguments.push(
@@ -68,11 +76,16 @@ impl Answer {
         // Hadoop tells of the trash through its logger.
         let said =
             errors.lines().map(|line| line.split_once(" INFO fs.TrashPolicyDefault: ").map_or(line, |(_, rest)| rest));
-        let said = said.filter(|line| !line.is_empty() && !line.contains(" INFO Configuration.deprecation: "));
+        let said = said.filter(|line| !line.is_empty() && !LOGGED.iter().any(|logged| line.contains(logged)));
         let said = said.take(if code == EXIT_USAGE { 1 } else { usize::MAX });
         let complaints = general(&said.collect::<Vec<_>>().join("\n"));
         let is_masked = line.is_worded_differently && !complaints.is_empty();
-        Self { code, output: general(output), complaints: if is_masked { "~".to_owned() } else { complaints } }
+        let output = if line.prints_differently { output.is_empty().to_string() } else { general(output) };
+        Self {
+            code,
+            output: output.replace("Usage: hadoop fs", "Usage: dfs"),
+            complaints: if is_masked { "~".to_owned() } else { complaints },
+        }
     }
 }
 
@@ -102,17 +115,40 @@ fn ask_dfs(site: &dyn Site) -> Vec<Answer> {
     lines(site).iter().map(ask).collect()
 }
 
-fn ask_hadoop(site: &dyn Site) -> Vec<Answer> {
-    let lines = lines(site);
+/// Also returns the usage of all of Hadoop's commands.
+fn ask_hadoop(site: &dyn Site) -> (Vec<Answer>, String) {
+    let mut lines = lines(site);
+    lines.push(Line { user: superuser(), arguments: vec!["-usage".to_owned()], ..Line::default() });
     let script = lines.iter().map(|line| format!("{}\0{}\0{}\0\n", line.user, line.input, line.arguments.join("\0")));
     let outcome =
         site.java("ShellLines", &[]).stdin(script.collect::<String>()).time_limit(Duration::from_mins(10)).succeeds();
-    let fields: Vec<&str> = outcome.text().split_terminator('\0').collect();
+    let fields: Vec<&str> = outcome.text().split_terminator('\x1e').collect();
     assert_eq!(fields.len(), 3 * lines.len(), "{outcome}");
     let answers = lines.iter().zip(fields.as_chunks().0);
-    answers
+    let mut answers: Vec<_> = answers
         .map(|(line, [code, output, errors])| Answer::new(site, line, code.parse().unwrap(), output, errors))
-        .collect()
+        .collect();
+    let usage = answers.pop().unwrap().output;
+    (answers, usage)
+}
+
+/// Checks that docs/shell.md has a row for each of Hadoop's commands, which says yes just if a line of it succeeded.
+fn check_documented_table(usage: &str, lines: &[Line], answers: &[Answer]) {
+    let synopses: Vec<_> = usage.lines().filter_map(|line| line.strip_prefix("\t[")?.strip_suffix(']')).collect();
+    assert!(synopses.len() > 40, "{usage}");
+    for synopsis in synopses.into_iter().chain(["-dus", "-lsr", "-rmr"]) {
+        let name = synopsis.split(' ').next().unwrap();
+        let works = lines.iter().zip(answers).any(|(line, answer)| answer.code == 0 && line.arguments[0] == name);
+        let row = format!("| `{}` | {} |", synopsis.replace('|', r"\|"), if works { "Yes" } else { "No" });
+        assert!(include_str!("../../../../docs/shell.md").contains(&row), "docs/shell.md lacks {row}");
+    }
+}
+
+/// Makes what the shell cannot.
+fn make_directories(site: &dyn Site) {
+    let (client, limited) = (site.client(), DfsPath::new("/q").unwrap());
+    site.dfs(&["-mkdir", "/q", "/r1"]).succeeds();
+    block_on(client.set_quota(&limited, Quota::Limit(5), Quota::Limit(4 << 20))).unwrap();
 }
 
 fn make_local_files(site: &dyn Site) {
@@ -127,6 +163,7 @@ fn make_local_files(site: &dyn Site) {
         write(site, &format!("many/{number}"), format!("{number}\n"));
     }
     write(site, "empty", "");
+    write(site, "packed.gz", PACKED);
     write(site, "large", (0..400_000).map(|number| format!("{number}\n")).collect::<String>());
     fs::create_dir(site.local_dir().join("tree/hollow")).unwrap();
     fs::set_permissions(site.local_dir().join("tree/zebra"), fs::Permissions::from_mode(0o750)).unwrap();
@@ -177,11 +214,18 @@ fn first_difference<'a>(ours: &'a str, theirs: &'a str) -> (Option<&'a str>, Opt
 fn every_line_is_answered_as_hadoop_answers_it() {
     let apache = ApacheCluster::builder().setting("fs.trash.interval", 1_440).setting("dfs.replication", 3).start();
     let howdah = Cluster::start();
-    make_local_files(&apache);
-    make_local_files(&howdah);
+    for site in [&apache as &dyn Site, &howdah] {
+        make_local_files(site);
+        make_directories(site);
+    }
 
+    let (answers, (hadoops_answers, usage)) = thread::scope(|scope| {
+        let theirs = scope.spawn(|| ask_hadoop(&apache));
+        (ask_dfs(&howdah), theirs.join().unwrap())
+    });
+    let lines = lines(&howdah);
     let mut differences = Vec::new();
-    for (line, (ours, theirs)) in lines(&howdah).iter().zip(ask_dfs(&howdah).into_iter().zip(ask_hadoop(&apache))) {
+    for (line, (ours, theirs)) in lines.iter().zip(answers.iter().zip(&hadoops_answers)) {
         if ours != theirs {
             let (our_output, their_output) = first_difference(&ours.output, &theirs.output);
             let (our_complaint, their_complaint) = first_difference(&ours.complaints, &theirs.complaints);
@@ -200,4 +244,5 @@ fn every_line_is_answered_as_hadoop_answers_it() {
         }
     }
     assert!(differences.is_empty(), "{} differences:\n{}", differences.len(), differences.join("\n"));
+    check_documented_table(&usage, &lines, &answers);
 }

@@ -1,5 +1,6 @@
 //! The `dfs` shell: that it agrees with Hadoop's, and that it does better where Hadoop's hurts.
 
+mod additions;
 mod cases;
 mod copies;
 mod differential;

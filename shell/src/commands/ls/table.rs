@@ -3,14 +3,14 @@
 use std::fmt::Write;
 
 use howdah_wire::mode;
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::console::without_controls;
+use crate::format::{human_size, timestamp};
 use crate::location::{Kind, Status};
 
 /// The policy of a file that is not erasure-coded.
-const REPLICATED: &str = "Replicated";
+pub(crate) const REPLICATED: &str = "Replicated";
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Style {
@@ -89,9 +89,13 @@ impl Table {
 
     fn write_columns(&self, line: &mut String, status: &Status) -> std::fmt::Result {
         let is_directory = status.kind == Kind::Directory;
-        line.extend([if is_directory { "d" } else { "-" }, &mode::symbolic(status.mode)]);
+        line.extend([
+            if is_directory { "d" } else { "-" },
+            &mode::symbolic(status.mode),
+            if status.has_acl { "+" } else { " " },
+        ]);
         let replication: &dyn std::fmt::Display = if is_directory { &'-' } else { &status.replication };
-        write!(line, " {replication:>0$} ", self.replication_width)?;
+        write!(line, "{replication:>0$} ", self.replication_width)?;
         let names = [(&*status.owner, self.owner_width), (&status.group, self.group_width)];
         for (text, width) in names.into_iter().chain([(self.policy(status), self.policy_width)]) {
             if width > 0 {
@@ -104,7 +108,7 @@ impl Table {
         } else {
             write!(line, "{:>1$}", status.length_bytes, self.length_width)?;
         }
-        let time = Timestamp::from_millisecond(self.time_ms(status).cast_signed()).unwrap_or(Timestamp::MAX);
+        let time = timestamp(self.time_ms(status));
         write!(line, " {} ", self.zone.to_datetime(time).strftime("%Y-%m-%d %H:%M"))
     }
 }
@@ -115,21 +119,6 @@ fn is_invisible(character: char) -> bool {
     // comes first.
     let is_escaped = || format!(" {character}").escape_debug().nth(1) == Some('\\');
     character.is_control() || !character.is_ascii() && !character.is_whitespace() && is_escaped()
-}
-
-/// A size with a binary prefix, and one decimal unless it is exact.
-fn human_size(bytes: u64) -> String {
-    const PREFIXES: [char; 6] = ['K', 'M', 'G', 'T', 'P', 'E'];
-    let power = bytes.checked_ilog(1_024).unwrap_or(0);
-    if power == 0 {
-        return bytes.to_string();
-    }
-    let (unit, prefix) = (1_u64 << (10 * power), power as usize - 1);
-    match (u128::from(bytes) * 10 + u128::from(unit / 2)) / u128::from(unit) {
-        _ if bytes.is_multiple_of(unit) => format!("{} {}", bytes / unit, PREFIXES[prefix]),
-        10_240 => format!("1.0 {}", PREFIXES[prefix + 1]),
-        tenths => format!("{}.{} {}", tenths / 10, tenths % 10, PREFIXES[prefix]),
-    }
 }
 
 #[cfg(test)]
@@ -144,6 +133,8 @@ mod tests {
             length_bytes,
             mode: 0o1755,
             replication: 3,
+            block_size_bytes: 0,
+            has_acl: kind == Kind::Directory,
             owner,
             group,
             modified_ms,
@@ -158,13 +149,7 @@ mod tests {
         let mut table = Table::new(Style::default(), TimeZone::fixed(jiff::tz::offset(1)));
         table.fit(rows.iter());
         assert_eq!(table.row("/f", &rows[0]), "-rwxr-xr-t   3 ada   staff 12345678901 2023-11-14 23:13 /f\n");
-        assert_eq!(table.row("/d", &rows[1]), "drwxr-xr-t   - grace staff           0 2023-11-14 23:13 /d\n");
-    }
-
-    #[test]
-    fn sizes_round_half_up() {
-        let sizes = [0, 1_023, 1_024, 1_025, 1_280, (1 << 20) - 1, 5 << 30, u64::MAX].map(human_size);
-        assert_eq!(sizes, ["0", "1023", "1 K", "1.0 K", "1.3 K", "1.0 M", "5 G", "16.0 E"]);
+        assert_eq!(table.row("/d", &rows[1]), "drwxr-xr-t+  - grace staff           0 2023-11-14 23:13 /d\n");
     }
 
     #[test]
