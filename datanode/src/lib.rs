@@ -1,8 +1,8 @@
 //! The DataNode: it stores replicas, passes them along write pipelines, and serves them to readers.
 //!
 //! `store` owns the disk, `transfer` moves blocks over TCP, `services` answers the two small ports, `link` keeps
-//! the NameNode informed, and `upkeep` does what it asks. Waiting for peers happens on Tokio; whatever
-//! may wait for the disk has a thread.
+//! the NameNode informed, and `upkeep` does what it asks. Waiting for peers happens on Tokio; whatever may wait for
+//! the disk has a thread.
 
 mod envelope;
 mod identity;

@@ -49,7 +49,8 @@ public final class StepwiseWriter {
     switch (verb) {
       case "create" -> file = create(path, step);
       case "append" -> file = writer.append(path);
-      case "append-block" -> file = writer.append(path, EnumSet.of(CreateFlag.APPEND, CreateFlag.NEW_BLOCK), 4096, null);
+      case "append-block" ->
+          file = writer.append(path, EnumSet.of(CreateFlag.APPEND, CreateFlag.NEW_BLOCK), 4096, null);
       case "write" -> file.write(bytesAt(file.getPos(), step.nextInt()));
       case "hflush" -> file.hflush();
       case "hsync" -> file.hsync();

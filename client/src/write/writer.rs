@@ -172,7 +172,8 @@ impl FileWriter {
         self.flush_to_nodes(false).await
     }
 
-    /// Like [`hflush`](Self::hflush), and the bytes are also on the DataNodes' disks.
+    /// Like [`hflush`](Self::hflush), and the bytes are also on the DataNodes' disks. Blocks that were already
+    /// full are covered by `dfs.datanode.synconclose`, which is on by default in Howdah but not in Apache HDFS.
     pub async fn hsync(&mut self) -> Result<()> {
         self.flush_to_nodes(true).await
     }

@@ -21,6 +21,8 @@ use crate::envelope::about;
 
 /// Bounds what a start replays, and makes the syncs that end a segment rare. Tests use tiny ones.
 const SEGMENT_BYTES: u32 = if cfg!(test) { 8 << 10 } else { 32 << 20 };
+/// Space that new replicas leave free for the log.
+pub(super) const ROOM_BYTES: u64 = SEGMENT_BYTES as u64;
 /// Beyond this, writing a stretch twice costs more than a second sync.
 pub(super) const STRETCH_BYTES_MAX: u64 = 256 << 10;
 

@@ -11,6 +11,7 @@ mod log;
 mod open;
 mod packed;
 mod plain;
+mod reading;
 mod recovery;
 mod segment;
 mod source;
@@ -28,13 +29,12 @@ use std::{
 use howdah_wire::{
     checksum::Checksum,
     proto::node::{Replica, ReportRequest, Usage},
-    transfer::short_circuit::ReplicaFiles,
 };
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::mpsc;
 
 use self::{copy::Staging, log::SyncLog, open::OpenReplica, packed::PackedReplicas, plain::PlainReplicas};
-pub(crate) use self::{extent::Piece, open::Writer, recovery::Recovery, source::Source};
+pub(crate) use self::{extent::Piece, open::Writer, reading::Snapshot, recovery::Recovery, source::Source};
 
 /// Blocks share this many locks, so that a change to one rarely waits for another's.
 const TURN_COUNT: usize = 1_024;
@@ -102,13 +102,6 @@ pub(crate) struct Policy {
     pub(crate) sync_on_close: bool,
     /// Space on the disk that is left to others.
     pub(crate) reserved_bytes: u64,
-}
-
-/// A replica at one moment.
-pub(crate) struct Snapshot {
-    pub(crate) stamp: u64,
-    pub(crate) is_finalized: bool,
-    pub(crate) source: Source,
 }
 
 enum Found {
@@ -210,64 +203,6 @@ impl Store {
         Ok(Writer::first(self, self.publish(OpenReplica::new(block, checksum))))
     }
 
-    /// A replica's bytes and sums as they are now, whatever happens to it afterwards.
-    pub(crate) fn read(&self, block: Block) -> Result<Source, Error> {
-        self.snapshot(block).map(|snapshot| snapshot.source)
-    }
-
-    /// Like [`read`](Self::read), with the state that the replica was in.
-    pub(crate) fn snapshot(&self, block: Block) -> Result<Snapshot, Error> {
-        let snapshot = self.settled(block.id, || self.try_snapshot(block.id))?.ok_or(Error::NotFound(block.id))?;
-        check_stamp(block, snapshot.stamp).map(|()| snapshot)
-    }
-
-    /// May fail or miss while the replica is being changed.
-    fn try_snapshot(&self, block_id: u64) -> io::Result<Option<Snapshot>> {
-        let open = self.open_replica(block_id);
-        let found = match &open {
-            Some(replica) => Some(replica.source()),
-            None => match self.plain.files(block_id)? {
-                Some((replica, files)) => {
-                    let source = Source::plain(files, replica.length)?;
-                    // An append may have begun, and replaced the last sum, before that was read.
-                    (self.plain.get(block_id) == Some(replica)).then_some((replica.generation_stamp, source))
-                }
-                None => self.packed.source(block_id)?,
-            },
-        };
-        Ok(found.map(|(stamp, source)| Snapshot { stamp, source, is_finalized: open.is_none() }))
-    }
-
-    /// The files of a finalized plain replica, open for reading only.
-    pub(crate) fn files(&self, block: Block) -> Result<ReplicaFiles, Error> {
-        let (replica, files) =
-            self.settled(block.id, || self.plain.files(block.id))?.ok_or(Error::NotPlain(block.id))?;
-        check_stamp(block, replica.generation_stamp).map(|()| files)
-    }
-
-    /// Looks a replica up, and if that fails, once more while nothing changes it. One whose files have vanished is lost.
-    fn settled<T>(&self, block_id: u64, look_up: impl Fn() -> io::Result<Option<T>>) -> io::Result<Option<T>> {
-        if let Ok(Some(found)) = look_up() {
-            return Ok(Some(found));
-        }
-        let _turn = self.turn(block_id);
-        look_up().inspect_err(|error| {
-            if error.kind() == io::ErrorKind::NotFound {
-                self.plain.forget(block_id);
-                self.announce(block_id);
-            }
-        })
-    }
-
-    /// How much of a replica was acknowledged by this node and all after it.
-    pub(crate) fn visible_bytes(&self, block: Block) -> Result<u64, Error> {
-        let replica = match self.find(block.id).ok_or(Error::NotFound(block.id))? {
-            Found::Open(replica) => replica.visible(),
-            Found::Finalized(replica) => replica,
-        };
-        check_stamp(block, replica.generation_stamp).map(|()| replica.length)
-    }
-
     /// Deletes the replica of each block, unless its stamp is newer. One failure does not spare the others.
     pub(crate) fn delete(&self, blocks: &[Block]) -> io::Result<()> {
         let mut outcome = Ok(());
@@ -345,7 +280,7 @@ impl Store {
     /// The size of the disk, and how much of it new replicas may take.
     fn space(&self) -> io::Result<(u64, u64)> {
         let disk = rustix::fs::fstatvfs(&self.directory)?;
-        let reserved_bytes = self.policy.reserved_bytes.saturating_add(packed::ROOM_BYTES);
+        let reserved_bytes = self.policy.reserved_bytes.saturating_add(packed::ROOM_BYTES + log::ROOM_BYTES);
         let usable = |blocks: u64| blocks.saturating_mul(disk.f_frsize).saturating_sub(reserved_bytes);
         Ok((usable(disk.f_blocks), usable(disk.f_bavail)))
     }
@@ -386,11 +321,6 @@ impl Store {
 /// Orders the replicas of one block. Within one stamp a replica only grows.
 fn recency(replica: Replica) -> (u64, u64) {
     (replica.generation_stamp, replica.length)
-}
-
-/// A newer replica has all the bytes that the older one had; an older one may have missed some.
-fn check_stamp(wanted: Block, found: u64) -> Result<(), Error> {
-    if found < wanted.stamp { Err(Error::Stale { wanted, found }) } else { Ok(()) }
 }
 
 fn remove_if_present(path: &Path) -> io::Result<()> {

@@ -1,8 +1,8 @@
 //! Replicas that are being written, or whose writer went away.
 //!
 //! A replica starts in memory. If it closes while small it is packed; if it outgrows that, must be synced while open,
-//! lingers or loses its writer, it moves to plain files. It has one writer at a time: a recovery or a deletion ends the current
-//! writer's turn, and that writer finds out at its next step, so nobody ever waits for a stalled connection.
+//! lingers or loses its writer, it moves to plain files. It has one writer at a time: a recovery or a deletion ends the
+//! current writer's turn, and that writer finds out at its next step, so nobody ever waits for a stalled connection.
 
 use std::{io, sync::Arc};
 
@@ -125,9 +125,11 @@ impl OpenReplica {
     /// Makes the replica independent of the log. A failure breaks it.
     pub(super) fn leave_log(&self) -> Result<(), Error> {
         let mut state = self.state.lock();
-        let (is_writable, length_bytes) = (matches!(state.phase, Phase::Writable { .. }), state.extent.length_bytes);
+        // A broken replica promises nothing new, but what it has promised is still worth the attempt.
+        let is_open = !matches!(state.phase, Phase::Finalized | Phase::Deleted);
+        let length_bytes = state.extent.length_bytes;
         state.guarded(|state| match &mut state.body {
-            Body::Files(files) if is_writable => files.leave_log(length_bytes),
+            Body::Files(files) if is_open => files.leave_log(length_bytes),
             _ => Ok(()),
         })
     }

@@ -125,7 +125,8 @@ proptest! {
                     block.stamp += 1;
                 },
                 Step::Append { id, length } => if let Some((block, data)) = model.get_mut(&id) {
-                    let (mut writer, more) = (store.append(recovery(*block, data.len(), 0)).unwrap(), bytes(seed, length));
+                    let mut writer = store.append(recovery(*block, data.len(), data.len())).unwrap();
+                    let more = bytes(seed, length);
                     append(&mut writer, data.len() as u64, &more).unwrap();
                     writer.finalize(true).unwrap();
                     data.extend(more);
