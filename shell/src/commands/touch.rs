@@ -95,9 +95,12 @@ fn now_ms() -> u64 {
 
 fn parse_time_ms(text: &str) -> Result<u64> {
     let time = DateTime::strptime("%Y%m%d:%H%M%S", text).and_then(|time| local_time_zone().to_timestamp(time));
-    time.map(|time| time.as_millisecond().cast_unsigned()).map_err(|_| {
+    let time = time.map_err(|_| {
         Failure::Usage(format!(
             "Unable to parse the specified timestamp {text}. The expected format is yyyyMMdd:HHmmss"
         ))
-    })
+    })?;
+    // A NameNode would ignore it without a word.
+    u64::try_from(time.as_millisecond())
+        .map_err(|_| Failure::Usage(format!("{text} is before 1970, which HDFS cannot store")))
 }

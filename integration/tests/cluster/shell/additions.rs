@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 
-use howdah_integration::{Cluster, Command, Port, Signal, Site, dfs, eventually, program_path};
+use howdah_integration::{Cluster, Command, Port, Signal, Site, block_on, dfs, eventually, program_path};
 use serde_json::{Value, json};
 
 use super::{HARD_NAMES, cat, local_names, paths_beneath, store, write};
@@ -160,7 +160,7 @@ fn tree_and_info_show_what_is_where() {
 }
 
 #[test]
-fn tail_follows_appends() {
+fn tail_follows_appends_and_flushes() {
     let cluster = Cluster::start();
     store(&cluster, "/log", "one\n");
     let seen = write(&cluster, "seen", "");
@@ -168,6 +168,14 @@ fn tail_follows_appends() {
     eventually("the first line shows", || fs::read(&seen).unwrap() == b"one\n");
     cluster.dfs(&["-appendToFile", "-", "/log"]).stdin("two\n").succeeds();
     eventually("the second line shows", || fs::read(&seen).unwrap() == b"one\ntwo\n");
+
+    let client = cluster.client();
+    let mut writer = block_on(client.append(&client.resolve("/log").unwrap())).unwrap();
+    block_on(writer.write_all(b"three\n")).unwrap();
+    block_on(writer.hflush()).unwrap();
+    eventually("the flushed line shows", || fs::read(&seen).unwrap() == b"one\ntwo\nthree\n");
+    cluster.dfs(&["-appendToFile", "-", "/log"]).fails().assert_one_line(&["/log", "somebody else"]);
+    assert!(output(&cluster, &["-info", "/log"]).contains("open for writing"));
     tail.end_with(Signal::TERM);
 }
 

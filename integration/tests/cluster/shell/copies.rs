@@ -49,6 +49,20 @@ fn an_interrupted_put_cleans_up_and_keeps_the_old_file() {
 }
 
 #[test]
+fn an_interrupted_append_leaves_the_file_free_for_the_next() {
+    let cluster = Cluster::start();
+    store(&cluster, "/log", "old");
+    let path = cluster.local_dir().join("pipe");
+    mkfifoat(CWD, &path, Mode::RWXU).unwrap();
+    let _pipe = File::options().read(true).write(true).open(&path).unwrap();
+    let append = cluster.dfs(&["-appendToFile", "pipe", "/log"]).spawn();
+    eventually("the file is open", || cluster.dfs(&["-info", "/log"]).succeeds().text().contains("open for writing"));
+    assert_eq!(append.end_with(Signal::INT).code(), Some(130));
+    cluster.dfs(&["-appendToFile", "-", "/log"]).stdin(" and new").succeeds();
+    assert_eq!(cat(&cluster, "/log"), b"old and new");
+}
+
+#[test]
 fn the_next_put_removes_what_a_killed_one_left() {
     let cluster = Cluster::start();
     cluster.dfs(&["-mkdir", "/d"]).succeeds();

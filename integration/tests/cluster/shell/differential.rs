@@ -144,10 +144,12 @@ fn check_documented_table(usage: &str, lines: &[Line], answers: &[Answer]) {
     }
 }
 
-/// Makes what the shell cannot.
-fn make_directories(site: &dyn Site) {
+/// Sets quotas, which no shell command can. The file shows that `dfs` can rename by inode and append on both sides.
+fn make_cluster_files(site: &dyn Site) {
     let (client, limited) = (site.client(), DfsPath::new("/q").unwrap());
     site.dfs(&["-mkdir", "/q", "/r1"]).succeeds();
+    site.dfs(&["-D", "dfs.replication=1", "-put", "one", "/r1/by-dfs"]).succeeds();
+    site.dfs(&["-appendToFile", "-n", "two", "/r1/by-dfs"]).succeeds();
     block_on(client.set_quota(&limited, Quota::Limit(5), Quota::Limit(4 << 20))).unwrap();
 }
 
@@ -216,7 +218,7 @@ fn every_line_is_answered_as_hadoop_answers_it() {
     let howdah = Cluster::start();
     for site in [&apache as &dyn Site, &howdah] {
         make_local_files(site);
-        make_directories(site);
+        make_cluster_files(site);
     }
 
     let (answers, (hadoops_answers, usage)) = thread::scope(|scope| {
