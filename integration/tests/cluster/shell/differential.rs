@@ -15,9 +15,6 @@ use super::{HARD_NAMES, write};
 
 /// After a line that it cannot understand, each shell goes on to print a usage of its own.
 const EXIT_USAGE: i32 = 255;
-/// What only Hadoop's logger says.
-const LOGGED: [&str; 4] =
-    ["encrypted trash roots", " INFO Configuration.deprecation: ", "TrashPolicyDefault#", " trash checkpoint: "];
 /// `gzip` of one line.
 const PACKED: &[u8] = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\xcb\xc8\xe4\x02\x00\x7a\x7a\x6f\xed\x03\x00\x00\x00";
 
@@ -76,7 +73,9 @@ impl Answer {
         // Hadoop tells of the trash through its logger.
         let said =
             errors.lines().map(|line| line.split_once(" INFO fs.TrashPolicyDefault: ").map_or(line, |(_, rest)| rest));
-        let said = said.filter(|line| !line.is_empty() && !LOGGED.iter().any(|logged| line.contains(logged)));
+        let said = said.filter(|line| !line.is_empty() && !line.contains(" INFO Configuration.deprecation: "));
+        // Hadoop's `-expunge` logs each checkpoint, and a stack trace for anybody but the superuser.
+        let said = said.filter(|_| code != 0 || line.arguments[0] != "-expunge");
         let said = said.take(if code == EXIT_USAGE { 1 } else { usize::MAX });
         let complaints = general(&said.collect::<Vec<_>>().join("\n"));
         let is_masked = line.is_worded_differently && !complaints.is_empty();
