@@ -72,7 +72,7 @@ impl Change<'_> {
         length: u64,
         located: Option<&Located>,
     ) -> Applied {
-        let file = self.visitor().file(path, Access::WRITE)?;
+        let file = self.writable_file(path)?;
         self.require_closed(file, "TRUNCATE_FILE", claimant)?;
         let old_length = self.state.files.length_bytes(file, self.state.tree.inode(file));
         if length > old_length {
@@ -114,7 +114,7 @@ impl Change<'_> {
     }
 
     pub(super) fn concat(&mut self, target: &DfsPath, sources: &[DfsPath], blocks_max: usize) -> Applied {
-        let file = self.visitor().file(target, Access::WRITE)?;
+        let file = self.writable_file(target)?;
         if self.state.files.leases.get(file).is_some() {
             return Err(
                 Kind::HadoopIllegalArgument.because(format!("concat: target file {target} is under construction"))
@@ -161,10 +161,18 @@ impl Change<'_> {
         Ok(Outcome::Done)
     }
 
+    /// A directory that the user may not write is refused for that, and not for being a directory.
+    fn writable_file(&self, path: &DfsPath) -> Result<InodeId, Exception> {
+        self.visitor().entry(path, Access::WRITE)?;
+        self.visitor().file(path, Access::NONE)
+    }
+
     fn concat_source(&self, path: &DfsPath, target: InodeId) -> Result<InodeId, Exception> {
         let (visitor, tree) = (self.visitor(), &self.state.tree);
-        let source = visitor.file(path, Access::READ)?;
-        visitor.require_removal(visitor.resolve(path, Intent::Find)?)?;
+        let place = visitor.resolve(path, Intent::Find)?;
+        place.target().map_or(Ok(()), |id| visitor.require(id, Access::READ))?;
+        visitor.require_removal(place)?;
+        let source = visitor.file(path, Access::NONE)?;
         let fault = if tree.parent(source) != tree.parent(target) {
             "is not in the same directory with the target"
         } else if source == target {
