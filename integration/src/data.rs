@@ -15,3 +15,25 @@ pub fn assert_same_bytes(actual: &[u8], expected: &[u8], what: &str) {
         panic!("{what}: got {} bytes, expected {}, and they differ from offset {offset}", actual.len(), expected.len());
     }
 }
+
+/// Valid names that some layer is tempted to decode, split, quote or expand. The last two look alike, and differ.
+pub const HARD_NAMES: [&str; 18] = [
+    "a b.txt",
+    "a%20b.txt",
+    "a+b.txt",
+    "100%.txt",
+    "day=05",
+    "a#b",
+    "what?",
+    "a&b;c",
+    "it's",
+    "\"quoted\"",
+    "<b>bold",
+    "$HOME",
+    "[1]{2,3}",
+    "-dash",
+    "größe表.txt",
+    "🐘",
+    "\u{e9}",
+    "e\u{301}",
+];

@@ -30,7 +30,7 @@ mod wait;
 pub use apache::{ApacheCluster, ApacheClusterBuilder};
 pub use cluster::{Cluster, ClusterBuilder};
 pub use command::{Command, Outcome};
-pub use data::{assert_same_bytes, seeded_bytes};
+pub use data::{HARD_NAMES, assert_same_bytes, seeded_bytes};
 pub use port::Port;
 pub use process::{Process, Signal};
 pub use procfs::total_cpu_time;

@@ -1,4 +1,4 @@
-//! Other people's programs, installed on first use into `target/tools`: Apache Hadoop, Java drivers, Python packages.
+//! Other people's programs, installed on first use into `target/tools`: Apache Hadoop, and Java, Python and Go clients.
 //!
 //! A tool's directory is named after a hash of its recipe, so a changed recipe installs afresh. A lock makes parallel
 //! tests wait for one installation, and a marker written last keeps an interrupted one from being trusted.
@@ -39,16 +39,45 @@ pub fn hadoop_examples_jar() -> PathBuf {
     hadoop_home().join("share/hadoop/mapreduce/hadoop-mapreduce-examples.jar")
 }
 
-/// The program `integration/java/<class>.java`, pointed at no cluster. A compiler warning fails.
+/// The program `integration/java/<class>.java`, pointed at no cluster.
 pub fn java(class: &str) -> Command {
     let file = source(&format!("java/{class}.java"));
     let classes = install_once(&format!("java-{class}"), &[file.clone(), source("hadoop/pom.xml")], |classes| {
-        let class_path = hadoop(&["classpath"]).succeeds();
-        // `path` warns of jars that Hadoop's manifests name and Maven leaves out, which is not about our code.
-        let strict = Command::new("javac").args(["-Xlint:all,-path", "-Werror", "-proc:none", "-encoding", "UTF-8"]);
-        strict.args(["-cp", class_path.text().trim_end(), "-d"]).arg(classes).arg(&file).succeeds();
+        compile_java(std::slice::from_ref(&file), hadoop(&["classpath"]).succeeds().text().trim_end(), classes);
     });
     hadoop(&[class]).env("HADOOP_CLASSPATH", classes)
+}
+
+/// A class of the project `integration/java/<project>/`, or of a jar that its `pom.xml` adds to Hadoop's.
+pub fn java_project(project: &str, class: &str) -> Command {
+    let sources = files_in(&format!("java/{project}"), "java");
+    let jars = maven_jars(project, "");
+    let recipe = [&sources[..], &[source(&format!("java/{project}/pom.xml")), source("hadoop/pom.xml")]].concat();
+    let classes = install_once(&format!("java-{project}"), &recipe, |classes| {
+        let class_path = hadoop(&["classpath"]).env("HADOOP_CLASSPATH", &jars).succeeds();
+        compile_java(&sources, class_path.text().trim_end(), classes);
+    });
+    hadoop(&[class]).env("HADOOP_CLASSPATH", format!("{}:{jars}", classes.display()))
+}
+
+/// `integration/java/older_client/Tour.java`, with only the client jars of another Hadoop release.
+pub fn older_java_client(release: &str) -> Command {
+    let jars = maven_jars("older_client", release);
+    let sources = files_in("java/older_client", "java");
+    let classes = install_once(&format!("java-older_client{release}"), &sources, |classes| {
+        compile_java(&sources, &jars, classes);
+    });
+    Command::new("java").args(["-cp", &format!("{}:{jars}", classes.display()), "Tour"]).env("LC_ALL", "C.UTF-8")
+}
+
+/// The program `integration/go/<name>/`.
+pub fn go(name: &str) -> Command {
+    let recipe = [files_in(&format!("go/{name}"), "go"), vec![source("go/go.sum")]].concat();
+    let dir = install_once(&format!("go-{name}"), &recipe, |dir| {
+        let build = Command::new("go").args(["build", "-buildvcs=false", "-o"]).arg(dir).arg(format!("./{name}"));
+        build.env("CGO_ENABLED", "0").current_dir(source("go")).time_limit(INSTALL_TIME_LIMIT).succeeds();
+    });
+    Command::new(dir.join(name))
 }
 
 /// The program `integration/python/<script>.py`, with the packages that `<script>.txt` beside it lists.
@@ -77,6 +106,33 @@ pub fn weed() -> Command {
         create.time_limit(INSTALL_TIME_LIMIT).succeeds();
     });
     Command::new(dir.join("environment/bin/weed"))
+}
+
+/// What a Java project's `pom.xml` lists, as an entry of a class path. The file sees `release` as `${release}`.
+fn maven_jars(project: &str, release: &str) -> String {
+    let pom = source(&format!("java/{project}/pom.xml"));
+    let dir = install_once(&format!("jars-{project}{release}"), std::slice::from_ref(&pom), |dir| {
+        // A copy, so that Maven leaves nothing in the source tree.
+        fs::copy(&pom, dir.join("pom.xml")).expect("a copy of the project file");
+        let copy = ["--batch-mode", "--quiet", "dependency:copy-dependencies", "-DoutputDirectory=lib"];
+        let maven = Command::new("mvn").args(copy).arg(format!("-Drelease={release}"));
+        maven.current_dir(dir).time_limit(INSTALL_TIME_LIMIT).succeeds();
+    });
+    format!("{}/lib/*", dir.display())
+}
+
+/// A warning fails, but for the two kinds that are about other people's jars.
+fn compile_java(sources: &[PathBuf], class_path: &str, classes: &Path) {
+    let strict =
+        Command::new("javac").args(["-Xlint:all,-path,-classfile", "-Werror", "-proc:none", "-encoding", "UTF-8"]);
+    strict.args(["-cp", class_path, "-d"]).arg(classes).args(sources).succeeds();
+}
+
+fn files_in(relative_dir: &str, extension: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(source(relative_dir)).expect(relative_dir).map(|entry| entry.expect("an entry").path());
+    let mut files: Vec<_> = entries.filter(|file| file.extension().is_some_and(|found| found == extension)).collect();
+    files.sort();
+    files
 }
 
 fn source(relative: &str) -> PathBuf {

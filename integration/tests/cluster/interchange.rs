@@ -56,7 +56,7 @@ impl Client {
     }
 }
 
-fn hdfs_native(site: &dyn Site) -> Command {
+pub(crate) fn hdfs_native(site: &dyn Site) -> Command {
     site.attach(tools::python("native_client")).arg(format!("hdfs://{}", site.address()))
 }
 

@@ -4,6 +4,8 @@
 
 mod bad_frames;
 mod client;
+mod compatibility;
+mod contract;
 mod crashes;
 mod datanodes;
 mod interchange;
@@ -11,6 +13,7 @@ mod jobs;
 mod life_cycle;
 mod namenode;
 mod namespace;
+mod other_clients;
 mod raw;
 mod schema;
 mod shell;

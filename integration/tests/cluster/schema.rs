@@ -86,13 +86,17 @@ fn each_kind_of_mistake_is_noticed() {
     }
 }
 
+pub(crate) fn our_schema() -> Schema {
+    Schema::of(&our_files())
+}
+
 fn our_files() -> FileDescriptorSet {
     let mut files = FileDescriptorSet::decode(DESCRIPTORS).unwrap();
     files.file.retain(|file| !OWN_PACKAGES.contains(&file.package()));
     files
 }
 
-fn hadoops_schema() -> Schema {
+pub(crate) fn hadoops_schema() -> Schema {
     let printed =
         tools::java("Schemas").args(HADOOP_CLASSES.map(|name| format!("org.apache.hadoop.{name}"))).succeeds();
     Schema::of(&FileDescriptorSet::decode(&printed.stdout[..]).unwrap())
@@ -100,10 +104,10 @@ fn hadoops_schema() -> Schema {
 
 /// Definitions by full name, which starts with a dot.
 #[derive(Default)]
-struct Schema {
-    messages: BTreeMap<String, DescriptorProto>,
-    enums: BTreeMap<String, EnumDescriptorProto>,
-    services: BTreeMap<String, ServiceDescriptorProto>,
+pub(crate) struct Schema {
+    pub(crate) messages: BTreeMap<String, DescriptorProto>,
+    pub(crate) enums: BTreeMap<String, EnumDescriptorProto>,
+    pub(crate) services: BTreeMap<String, ServiceDescriptorProto>,
 }
 
 impl Schema {
