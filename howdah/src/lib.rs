@@ -15,7 +15,8 @@ use std::{ffi::OsString, process::ExitCode};
 
 use arguments::Command;
 
-/// Every program here allocates small objects at a high rate, from several threads.
+/// Servers allocate small objects at a high rate, from several threads. `dfs` and `mrjob` keep the system's allocator:
+/// this one clears a huge page when it starts, which can double the time of a short command.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,6 +1,3 @@
-// Linked for its allocator.
-use howdah as _;
-
 fn main() -> std::process::ExitCode {
     howdah_shell::main(std::env::args_os().skip(1).collect())
 }
