@@ -8,6 +8,7 @@ mod envelope;
 mod identity;
 mod link;
 mod node;
+pub mod rules;
 mod services;
 mod store;
 mod transfer;
