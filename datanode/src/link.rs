@@ -126,6 +126,7 @@ impl Link {
             cluster_id: self.node.cluster_id.get().cloned().unwrap_or_default(),
             seen: self.identity.seen(),
             usage: Some(self.node.usage()),
+            ..RegisterRequest::default()
         };
         let registered = call(client, &request).await?;
         self.remember(&registered.cluster_id, registered.position.unwrap_or_default()).await?;

@@ -273,7 +273,7 @@ impl Store {
             remaining_bytes,
             replica_count: totals.iter().map(|&(count, _)| count as u64).sum(),
             used_bytes: totals.iter().map(|&(_, bytes)| bytes).sum(),
-            transfer_count: 0,
+            ..Usage::default()
         }
     }
 

@@ -44,6 +44,7 @@ impl rpc::Service for Service {
             RegisterRequest::NAME => call.answer(|request: RegisterRequest, _| {
                 self.heard.send_modify(|heard| heard.registrations.push(request));
                 Ok(RegisterResponse {
+                    forgiven: None,
                     cluster_id: self.cluster_id.into(),
                     position: Some(self.position),
                     registration: 1,
@@ -99,7 +100,11 @@ impl NameNode {
     pub(crate) async fn order(&self, position: Position, delete: &[Replica]) {
         self.until(|_| !self.service.heartbeats.lock().unwrap().is_empty()).await;
         for reply in self.service.heartbeats.lock().unwrap().drain(..) {
-            reply.send(Ok(HeartbeatResponse { position: Some(position), delete: delete.to_vec() }));
+            reply.send(Ok(HeartbeatResponse {
+                position: Some(position),
+                delete: delete.to_vec(),
+                ..Default::default()
+            }));
         }
     }
 }

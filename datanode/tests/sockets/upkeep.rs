@@ -73,8 +73,14 @@ async fn an_append_that_reached_only_some_nodes_is_set_up_again() {
 async fn a_fence_shuts_writers_out_and_a_seal_cuts_what_they_left() {
     let (rig, data) = (Rig::start(1).await, bytes(1_000));
     let (ids, node) = (rig.ids(), ipc(&rig.ids()[0]));
-    let fence = |block_id, recovery_stamp| FenceRequest { cluster_id: CLUSTER.into(), block_id, recovery_stamp };
-    let seal = |stamp, length| SealRequest { cluster_id: CLUSTER.into(), replica: replica(1, stamp, length) };
+    let fence = |block_id, recovery_stamp| FenceRequest {
+        cluster_id: CLUSTER.into(),
+        block_id,
+        recovery_stamp,
+        registration: 0,
+    };
+    let seal =
+        |stamp, length| SealRequest { cluster_id: CLUSTER.into(), replica: replica(1, stamp, length), registration: 0 };
     let mut writer = Peer::writing(&block(1, 1), &ids).await;
     writer.deliver(&packet(0, 0, &data), 1).await;
 

@@ -150,9 +150,15 @@ async fn agree_on_last_block(core: &Core, file: InodeId, stamp: GenerationStamp)
         let lease = state.files.leases.get(file)?;
         (state.cluster_id().to_owned(), state.last_block(file)?, lease.recovery?.is_cut, lease.pipeline.clone()?)
     };
-    let fence = FenceRequest { cluster_id: cluster_id.clone(), block_id: block.id.get(), recovery_stamp: stamp.get() };
+    let registration = |node| core.cluster.read().node(node).map_or(0, |node| node.registration);
+    let fence = |node| FenceRequest {
+        cluster_id: cluster_id.clone(),
+        block_id: block.id.get(),
+        recovery_stamp: stamp.get(),
+        registration: registration(node),
+    };
     let answers =
-        join_all(pipeline.iter().map(async |&node| (node, ask(core, node, &fence, NODE_TIME_MAX).await))).await;
+        join_all(pipeline.iter().map(async |&node| (node, ask(core, node, &fence(node), NODE_TIME_MAX).await))).await;
     let (length, nodes) = match decide(block, is_cut, &answers) {
         Verdict::Wait => return None,
         Verdict::Drop => return Some((BlockLength::new(0), Vec::new())),
@@ -160,9 +166,13 @@ async fn agree_on_last_block(core: &Core, file: InodeId, stamp: GenerationStamp)
     };
 
     let sealed = BlockVersion { id: block.id, stamp, length };
-    let seal = SealRequest { cluster_id, replica: Some(Replica::from(sealed)) };
+    let seal = |node| SealRequest {
+        cluster_id: cluster_id.clone(),
+        replica: Some(Replica::from(sealed)),
+        registration: registration(node),
+    };
     let outcomes =
-        join_all(nodes.iter().map(async |&node| ask(core, node, &seal, NODE_TIME_MAX).await.map(|_| node))).await;
+        join_all(nodes.iter().map(async |&node| ask(core, node, &seal(node), NODE_TIME_MAX).await.map(|_| node))).await;
     let nodes: Vec<NodeId> = outcomes.into_iter().flatten().collect();
     let state = core.state.read();
     let mut cluster = core.cluster.write();

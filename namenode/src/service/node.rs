@@ -113,6 +113,7 @@ impl NodeService {
             cluster_id: state.cluster_id().to_owned(),
             position: Some(position(&state)),
             registration,
+            forgiven: None,
         })
     }
 
@@ -128,7 +129,11 @@ impl NodeService {
             let ordered = pin!(core.deletions_ordered.notified());
             let delete = self.take_deletions(request.registration)?;
             if !delete.is_empty() || tokio::time::Instant::now() >= deadline {
-                return Ok(HeartbeatResponse { position: Some(position(&core.state.read())), delete });
+                return Ok(HeartbeatResponse {
+                    position: Some(position(&core.state.read())),
+                    delete,
+                    ..Default::default()
+                });
             }
             if tokio::time::timeout_at(deadline, ordered).await.is_ok() {
                 tokio::time::sleep(DELETION_DELAY).await;
