@@ -16,6 +16,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use deprecated::former_names;
 pub use options::GenericOptions;
 pub use units::parse_size;
 
