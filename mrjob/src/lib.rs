@@ -13,6 +13,7 @@ mod output;
 pub mod programs;
 mod submit;
 mod value;
+pub mod workplace;
 
 pub use anyhow::{Error, Result};
 pub use cli::main;
