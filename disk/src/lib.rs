@@ -1,17 +1,24 @@
 //! Crash-safe file operations, and the lock on a server's directory.
 //!
-//! Each function owns one whole sync sequence: when it returns, its effect survives a power cut.
+//! Each function owns one whole sync sequence: when it returns, its effect survives a power cut. A run that
+//! was killed may have left any sequence half done, so the next uses [`open_directory`] and [`settle`] on what it finds.
 
 mod lock;
 
 use std::{
+    collections::BTreeSet,
     fs::{self, DirBuilder, File},
     io::{self, Write},
-    os::unix::fs::DirBuilderExt,
-    path::Path,
+    os::unix::fs::{DirBuilderExt, MetadataExt},
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
 };
 
 pub use lock::{DirectoryLock, LockError};
+use rustix::fs::Advice;
+
+/// Directories that are being created. Another thread may find one there before its name is durable.
+static UNSYNCED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// Makes the creation, renaming and removal of a directory's entries durable.
 pub fn sync_directory(directory: &Path) -> io::Result<()> {
@@ -29,13 +36,39 @@ pub fn sync_tree(directory: &Path) -> io::Result<()> {
 
 /// Creates a directory and its missing parents, closed to other users. One that exists is left as it is.
 pub fn create_directory(directory: &Path) -> io::Result<()> {
-    if directory.is_dir() {
+    let unsynced = || UNSYNCED.lock().unwrap_or_else(PoisonError::into_inner);
+    if directory.is_dir() && !unsynced().contains(directory) {
         return Ok(());
     }
     create_directory(parent(directory))?;
+    unsynced().insert(directory.to_owned());
     // Recursive only so that losing a race to create it is no failure.
     DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
-    sync_directory(parent(directory))
+    sync_directory(parent(directory))?;
+    unsynced().remove(directory);
+    Ok(())
+}
+
+/// Creates a directory, or takes it over from an earlier run: its name and its entries are then durable.
+pub fn open_directory(directory: &Path) -> io::Result<()> {
+    // A run that was killed while it created the parents has left only the last of them unsynced.
+    let existing = directory.ancestors().find(|path| path.is_dir()).unwrap_or(Path::new("."));
+    // No run has made a mount point, or anything in a directory that is closed to it.
+    if let Ok(above) = File::open(existing.join(".."))
+        && above.metadata()?.dev() == existing.metadata()?.dev()
+    {
+        above.sync_all()?;
+    }
+    if existing == directory { sync_directory(directory) } else { create_directory(directory) }
+}
+
+/// Makes what is read from a file the same as what a power cut would leave of it.
+///
+/// An earlier run may have written without syncing. Or its sync failed, and then Linux keeps the lost pages readable,
+/// and lets every later sync succeed without writing them.
+pub fn settle(file: &File) -> io::Result<()> {
+    file.sync_data()?;
+    Ok(rustix::fs::fadvise(file, 0, None, Advice::DontNeed)?)
 }
 
 /// Gives a file new content. After a crash it has all of the old content or all of the new.

@@ -27,7 +27,7 @@ impl DirectoryLock {
     /// Creates the directory if need be, and locks it.
     pub fn acquire(directory: &Path) -> Result<Self, LockError> {
         let failed = |cause| LockError::Io { directory: directory.to_owned(), cause };
-        crate::create_directory(directory).map_err(failed)?;
+        crate::open_directory(directory).map_err(failed)?;
         let mut file =
             File::options().read(true).append(true).create(true).open(directory.join(LOCK_FILE)).map_err(failed)?;
         match file.try_lock() {

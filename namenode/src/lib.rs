@@ -64,6 +64,7 @@ impl NameNode {
         let options = Options::read(&config.settings)?;
         let lock = DirectoryLock::acquire(&config.dir)?;
         let (state, journal, checkpoints) = tokio::task::block_in_place(|| store::open(&config.dir))?;
+        let journal = journal.with_segments_of(options.checkpoint_commands);
         let is_new = state.index() == 0;
 
         let core = Arc::new(Core::new(state, options));

@@ -17,6 +17,7 @@ use howdah_wire::checksum::crc32c;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use super::StoreError;
 use crate::state::{PageKey, Restorer, State, StoredPage};
 
 const VERSION: u32 = 1;
@@ -61,8 +62,13 @@ pub(super) struct Generation {
 }
 
 impl Generation {
+    /// An invalid one, whatever the directory holds.
+    pub(super) fn new(directory: PathBuf) -> Self {
+        Self { directory, manifest: None, stored: HashMap::default() }
+    }
+
     /// Reads the manifest only. One that cannot be read makes the generation invalid, unless it is from the future.
-    pub(super) fn inspect(directory: PathBuf) -> io::Result<Self> {
+    pub(super) fn inspect(directory: PathBuf) -> Result<Self, StoreError> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
@@ -71,9 +77,9 @@ impl Generation {
         if let Ok(Versioned { version }) = serde_json::from_slice(&bytes)
             && version > VERSION
         {
-            return Err(io::Error::other(format!("it has format version {version}, from a newer release of Howdah")));
+            return Err(StoreError::TooNew { path: directory.join(MANIFEST), version });
         }
-        Ok(Self { directory, manifest: serde_json::from_slice(&bytes).ok(), stored: HashMap::default() })
+        Ok(Self { manifest: serde_json::from_slice(&bytes).ok(), ..Self::new(directory) })
     }
 
     pub(super) fn directory(&self) -> &Path {
@@ -97,6 +103,8 @@ impl Generation {
 
     pub(super) fn load(&mut self) -> io::Result<State> {
         File::create(self.directory.join(LOADING))?;
+        // Also for the manifest's sake, whose writer may have been killed before its own sync.
+        howdah_disk::sync_directory(&self.directory)?;
         let (database, mut restorer) = (self.open_database()?, Restorer::default());
         let mut found = Manifest { pages: 0, digest: 0, ..self.manifest.expect("only a valid generation is loaded") };
         for entry in database.iter() {
@@ -114,6 +122,7 @@ impl Generation {
             return Err(io::Error::other("its manifest has the wrong index"));
         }
         fs::remove_file(self.directory.join(LOADING))?;
+        howdah_disk::sync_directory(&self.directory)?;
         self.stored = state.pages().iter().map(|(key, page)| (*key, Arc::downgrade(page))).collect();
         Ok(state)
     }

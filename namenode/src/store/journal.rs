@@ -12,7 +12,7 @@ use std::{
 
 use super::{
     StoreError,
-    segment::{self, Frame, Marker, Segment},
+    segment::{self, Damage, Frame, Marker, Segment},
 };
 
 /// A segment is the unit of trimming, and is read whole at a start.
@@ -25,10 +25,12 @@ pub(crate) struct Journal {
     directory: PathBuf,
     open: OpenSegment,
     next_index: u64,
+    segment_commands_target: u64,
 }
 
 struct OpenSegment {
     file: File,
+    first_index: u64,
     marker: Marker,
     end: u64,
     filled: u64,
@@ -43,10 +45,19 @@ pub(crate) enum AppendError {
 }
 
 impl Journal {
-    /// Starts a journal whose first command will have index 1.
-    pub(super) fn create(directory: &Path) -> io::Result<Self> {
+    /// Starts a journal whose first command will have `first_index`.
+    pub(super) fn create(directory: &Path, first_index: u64) -> io::Result<Self> {
         howdah_disk::create_directory(directory)?;
-        Ok(Self { directory: directory.to_owned(), open: OpenSegment::create(directory, 1)?, next_index: 1 })
+        Ok(Self::new(directory, OpenSegment::create(directory, first_index)?, first_index))
+    }
+
+    fn new(directory: &Path, open: OpenSegment, next_index: u64) -> Self {
+        Self { directory: directory.to_owned(), open, next_index, segment_commands_target: u64::MAX }
+    }
+
+    /// Also ends a segment once it has this many commands, so that frequent checkpoints can trim as often.
+    pub(crate) fn with_segments_of(self, commands: u64) -> Self {
+        Self { segment_commands_target: commands, ..self }
     }
 
     /// Hands `replay` every frame that reaches past index `applied`, cuts a torn tail, and gets ready to append.
@@ -55,7 +66,11 @@ impl Journal {
         applied: u64,
         mut replay: impl FnMut(&Frame<'_>) -> Result<(), String>,
     ) -> Result<Self, StoreError> {
+        howdah_disk::open_directory(directory).map_err(StoreError::at(directory))?;
         let starts = segment_starts(directory).map_err(StoreError::at(directory))?;
+        if let Some(newest) = starts.last().map(|&start| segment_path(directory, start)) {
+            File::open(&newest).and_then(|file| howdah_disk::settle(&file)).map_err(StoreError::at(&newest))?;
+        }
         let needed = &starts[starts.partition_point(|&start| start <= applied + 1).saturating_sub(1)..];
         let mut next_index = needed.first().map_or(0, |&start| start.min(applied + 1));
         let mut last = None;
@@ -76,19 +91,20 @@ impl Journal {
                     replay(frame).map_err(damaged)?;
                 }
             }
-            last = Some((path, segment.marker, segment.end as u64));
+            last = Some((path, start, segment.marker, segment.end as u64));
         }
-        let Some((path, marker, end)) = last.filter(|_| next_index > applied) else {
+        let Some((path, first_index, marker, end)) = last.filter(|_| next_index > applied) else {
             let cause = "it ends before the last checkpoint".to_owned();
             return Err(StoreError::Damaged { path: directory.to_owned(), cause });
         };
-        let open = OpenSegment::reopen(&path, marker, end).map_err(StoreError::at(&path))?;
-        Ok(Self { directory: directory.to_owned(), open, next_index })
+        let open = OpenSegment::reopen(&path, first_index, marker, end).map_err(StoreError::at(&path))?;
+        Ok(Self::new(directory, open, next_index))
     }
 
     /// Makes `count` encoded commands durable, as one frame and with one sync.
     pub(crate) fn append(&mut self, commands: &[u8], count: u32) -> Result<(), AppendError> {
-        if self.open.end >= SEGMENT_BYTES_TARGET {
+        let commands_held = self.next_index - self.open.first_index;
+        if self.open.end >= SEGMENT_BYTES_TARGET || commands_held >= self.segment_commands_target {
             self.roll().map_err(AppendError::NoRoom)?;
         }
         let open = &mut self.open;
@@ -117,21 +133,32 @@ impl OpenSegment {
         let (path, marker) = (segment_path(directory, first_index), crate::random_u64().to_be_bytes());
         howdah_disk::replace_file(&path, &segment::header(marker))?;
         let end = segment::HEADER_BYTES as u64;
-        Ok(Self { file: File::options().write(true).open(path)?, marker, end, filled: end })
+        Ok(Self { file: File::options().write(true).open(path)?, first_index, marker, end, filled: end })
     }
 
-    /// The sync also covers a frame that a killed process wrote but did not sync, which has just been replayed.
-    fn reopen(path: &Path, marker: Marker, end: u64) -> io::Result<Self> {
+    /// Cuts what follows the last good frame, so that none of it can turn up behind a later one.
+    fn reopen(path: &Path, first_index: u64, marker: Marker, end: u64) -> io::Result<Self> {
         let file = File::options().write(true).open(path)?;
         file.set_len(end)?;
         file.sync_data()?;
-        Ok(Self { file, marker, end, filled: end })
+        Ok(Self { file, first_index, marker, end, filled: end })
     }
 }
 
-/// The index of the oldest command that the journal holds or would hold, if there is a journal.
-pub(super) fn oldest_index(directory: &Path) -> io::Result<Option<u64>> {
-    Ok(segment_starts(directory)?.first().copied())
+/// The index of the oldest command that the journal holds or would hold, if there is a journal. Changes nothing, and
+/// refuses a journal of which a newer release has written any part.
+pub(super) fn oldest_index(directory: &Path) -> Result<Option<u64>, StoreError> {
+    let starts = segment_starts(directory).map_err(StoreError::at(directory))?;
+    for &start in &starts {
+        let (path, mut header) = (segment_path(directory, start), [0; segment::HEADER_BYTES]);
+        // Any other trouble matters only if the segment is needed.
+        if File::open(&path).and_then(|file| file.read_exact_at(&mut header, 0)).is_ok()
+            && let Err(Damage::TooNew(version)) = Segment::parse(&header)
+        {
+            return Err(StoreError::TooNew { path, version });
+        }
+    }
+    Ok(starts.first().copied())
 }
 
 /// Deletes the segments that hold nothing after `index`. Safe beside a running journal.

@@ -34,6 +34,8 @@ pub enum StoreError {
     Io { path: PathBuf, cause: io::Error },
     #[error("cannot read {}: {cause}; restore the NameNode's directory from a copy", path.display())]
     Damaged { path: PathBuf, cause: String },
+    #[error("{} is in version {version} of its format; run the newer Howdah that wrote it", path.display())]
+    TooNew { path: PathBuf, version: u32 },
 }
 
 impl StoreError {
@@ -49,16 +51,16 @@ pub(crate) struct Checkpoints {
 
 /// Rebuilds the state from `directory`. Where that holds nothing, the state is empty and has index 0.
 pub(crate) fn open(directory: &Path) -> Result<(State, Journal, Checkpoints), StoreError> {
-    let inspect = |name| Generation::inspect(directory.join(name)).map_err(StoreError::at(&directory.join(name)));
+    let inspect = |name| Generation::inspect(directory.join(name));
     let generations = [inspect(GENERATIONS[0])?, inspect(GENERATIONS[1])?];
     let path = directory.join(JOURNAL);
     let mut checkpoints = Checkpoints { journal: path.clone(), generations };
 
-    let Some(oldest_index) = journal::oldest_index(&path).map_err(StoreError::at(&path))? else {
+    let Some(oldest_index) = journal::oldest_index(&path)? else {
         if checkpoints.generations.iter().any(|generation| generation.directory().exists()) {
             return Err(StoreError::Damaged { path, cause: "it is missing".to_owned() });
         }
-        return Ok((State::default(), Journal::create(&path).map_err(StoreError::at(&path))?, checkpoints));
+        return Ok((State::default(), Journal::create(&path, 1).map_err(StoreError::at(&path))?, checkpoints));
     };
     let mut state = checkpoints.load(oldest_index).ok_or_else(|| StoreError::Damaged {
         path: directory.to_owned(),
@@ -66,6 +68,15 @@ pub(crate) fn open(directory: &Path) -> Result<(State, Journal, Checkpoints), St
     })?;
     let journal = Journal::open(&path, state.index(), |frame| replay(&mut state, frame))?;
     Ok((state, journal, checkpoints))
+}
+
+/// Makes an empty `directory` hold exactly `state`. The journal comes last, so one that is cut short is refused.
+#[cfg_attr(not(test), expect(dead_code))]
+pub(crate) fn install(directory: &Path, state: &State) -> io::Result<()> {
+    for name in GENERATIONS {
+        Generation::new(directory.join(name)).write(state.index(), state.pages(), &CancellationToken::new())?;
+    }
+    Journal::create(&directory.join(JOURNAL), state.index() + 1).map(drop)
 }
 
 /// Appends the stored form of `command`.

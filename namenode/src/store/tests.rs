@@ -128,6 +128,21 @@ fn a_checkpoint_that_was_cut_short_leaves_the_other() {
 }
 
 #[test]
+fn an_installed_state_opens_from_either_generation_and_goes_on() {
+    let store = Store::aged(2);
+    for lost in GENERATIONS {
+        let reinstall = |directory: &Path| {
+            fs::remove_dir_all(directory).unwrap();
+            install(directory, &store.state).unwrap();
+            fs::remove_dir_all(directory.join(lost)).unwrap();
+        };
+        let mut installed = store.restart(reinstall).unwrap();
+        installed.commit([mkdirs("/after")]);
+        installed.restart(|_| {}).unwrap();
+    }
+}
+
+#[test]
 fn a_torn_tail_is_cut_and_written_over() {
     let store = Store::aged(0);
     let mut restarted = store
@@ -160,7 +175,7 @@ fn what_would_lose_acknowledged_changes_is_refused_by_name() {
     assert!(refusal(&drop_checkpoints).contains("no checkpoint can be loaded"));
     let from_the_future =
         |directory: &Path| fs::write(directory.join(GENERATIONS[0]).join("manifest.json"), r#"{"version":2}"#).unwrap();
-    assert!(refusal(&from_the_future).contains("newer release"));
+    assert!(refusal(&from_the_future).contains("manifest.json is in version 2"));
 
     let young = Store::aged(1);
     let gap = young.restart(|directory| {
