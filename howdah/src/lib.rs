@@ -1,5 +1,6 @@
 //! The `howdah` program: arguments, and the wiring of roles into processes.
 
+mod allocator;
 mod arguments;
 mod client_settings;
 mod demo;
@@ -14,11 +15,6 @@ mod status;
 use std::{ffi::OsString, process::ExitCode};
 
 use arguments::Command;
-
-/// Servers allocate small objects at a high rate, from several threads. `dfs` and `mrjob` keep the system's allocator:
-/// this one clears a huge page when it starts, which can double the time of a short command.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Runs `howdah`. The arguments leave out the program's name.
 pub fn main(arguments: Vec<OsString>) -> ExitCode {

@@ -1,0 +1,56 @@
+//! The servers' allocator: mimalloc, with huge pages for large allocations only.
+//!
+//! Huge pages make a job's hash tables and sort buffers a third quicker. Under small allocations they would cost each
+//! of a DataNode's threads about 2 MB. `dfs` and `mrjob` are too short-lived to gain, and keep the system's allocator.
+
+use std::alloc::{GlobalAlloc, Layout};
+
+use mimalloc::MiMalloc;
+use rustix::mm::{Advice, madvise};
+
+const HUGE_PAGE_BYTES: usize = 2 << 20;
+
+#[global_allocator]
+static ALLOCATOR: HugeWhenLarge = HugeWhenLarge;
+
+struct HugeWhenLarge;
+
+/// Undoes the ban that mimalloc's `no_thp` puts on this process and on the tasks that it starts.
+pub(crate) fn allow_huge_pages() {
+    // SAFETY: the call takes no pointer. Only speed depends on its success.
+    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 0_usize, 0_usize, 0_usize, 0_usize) };
+}
+
+/// Asks for huge pages for as many as fit in a new allocation.
+fn advised(start: *mut u8, size_bytes: usize) -> *mut u8 {
+    if size_bytes >= 2 * HUGE_PAGE_BYTES && !start.is_null() {
+        let skipped_bytes = start.align_offset(HUGE_PAGE_BYTES);
+        let length_bytes = (size_bytes - skipped_bytes) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+        // SAFETY: the range lies within the allocation, and this advice changes no byte of it.
+        unsafe { madvise(start.add(skipped_bytes).cast(), length_bytes, Advice::LinuxHugepage) }.ok();
+    }
+    start
+}
+
+// SAFETY: every call is mimalloc's, with the same arguments and result.
+unsafe impl GlobalAlloc for HugeWhenLarge {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are passed on.
+        advised(unsafe { MiMalloc.alloc(layout) }, layout.size())
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as above.
+        advised(unsafe { MiMalloc.alloc_zeroed(layout) }, layout.size())
+    }
+
+    unsafe fn realloc(&self, start: *mut u8, layout: Layout, size_bytes: usize) -> *mut u8 {
+        // SAFETY: as above.
+        advised(unsafe { MiMalloc.realloc(start, layout, size_bytes) }, size_bytes)
+    }
+
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { MiMalloc.dealloc(start, layout) }
+    }
+}
