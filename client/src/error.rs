@@ -80,7 +80,7 @@ impl Error {
             Kind::FileNotFound => Error::NotFound(path),
             Kind::FileAlreadyExists | Kind::AlreadyBeingCreated => Error::AlreadyExists(path),
             Kind::ParentNotDirectory => Error::NotADirectory(path),
-            Kind::AccessControl if summary(exception).ends_with("(is not a directory)") => Error::NotADirectory(path),
+            Kind::AccessControl if exception.message.ends_with("(is not a directory)") => Error::NotADirectory(path),
             Kind::DirectoryNotEmpty => Error::NotEmpty(path),
             Kind::Other(ref class) if class.ends_with(".UnknownCryptoProtocolVersionException") => {
                 Error::encrypted(&path)
@@ -102,7 +102,7 @@ impl From<rpc::Error> for Error {
             rpc::Error::Unreachable { address, cause } => return Error::NoCluster { address, cause },
             interrupted => return Error::Rpc(interrupted),
         };
-        let message = one_line(summary(&exception));
+        let message = one_line(exception.message.trim_end());
         match exception.kind {
             Kind::AccessControl => Error::Denied(message),
             Kind::InvalidPath | Kind::NameTooLong | Kind::IllegalArgument | Kind::HadoopIllegalArgument => {
@@ -143,13 +143,8 @@ pub(crate) async fn within<T>(limit: Duration, exchange: impl Future<Output = io
     tokio::time::timeout(limit, exchange).await.map_err(silence)?
 }
 
-/// An exception's message without the stack trace that Apache's servers append.
-fn summary(exception: &Exception) -> &str {
-    exception.message.split("\n\tat ").next().unwrap_or_default().trim_end()
-}
-
 /// An I/O error's message on one line, without its number.
-pub(crate) fn cause_only(error: &io::Error) -> String {
+pub fn cause_only(error: &io::Error) -> String {
     one_line(error.to_string().split(" (os error").next().unwrap_or_default())
 }
 
@@ -178,14 +173,13 @@ mod tests {
     #[test]
     fn messages_are_one_line() {
         assert_eq!(translate(Kind::FileNotFound, "").to_string(), r"`/a\nb': No such file or directory");
-        let denied =
-            translate(Kind::AccessControl, "Permission denied: inode=\"/a\nb\"\n\tat org.apache.X(X.java:1)\n");
+        let denied = translate(Kind::AccessControl, "Permission denied: inode=\"/a\nb\"");
         assert!(matches!(denied, Error::Denied(message) if message == r#"Permission denied: inode="/a\nb""#));
     }
 
     #[test]
     fn a_path_beneath_a_file_is_not_a_denial() {
-        let error = translate(Kind::AccessControl, "/a (is not a directory)\n\tat org.apache.X(X.java:1)\n");
+        let error = translate(Kind::AccessControl, "/a (is not a directory)");
         assert_eq!(io::Error::from(error).kind(), io::ErrorKind::NotADirectory);
     }
 }

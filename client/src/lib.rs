@@ -48,7 +48,7 @@ pub use blocking::{BlockingReader, BlockingWriter};
 pub use checksum::{ChecksumMode, FileChecksum};
 pub use client::Client;
 pub use config::Uri;
-pub use error::{Error, Result};
+pub use error::{Error, Result, cause_only};
 pub use glob::{Glob, GlobBranch, GlobStep, NamePattern};
 pub use howdah_wire::DfsPath;
 pub use howdah_wire::proto::hdfs::acl_entry::Class as AclClass;

@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
-use crate::failure::{Failure, Result, describe};
+use crate::failure::{Failure, Result};
 
 /// As much as a pipe holds.
 const BUFFER_BYTES: usize = 64 << 10;
@@ -134,7 +134,7 @@ impl Write for RawOutput {
 fn output_failure(error: io::Error) -> Failure {
     match error.kind() {
         io::ErrorKind::BrokenPipe => Failure::OutputClosed,
-        _ => Failure::Fatal(format!("Unable to write to output stream: {}", describe(&error))),
+        _ => Failure::Fatal(format!("Unable to write to output stream: {}", howdah_client::cause_only(&error))),
     }
 }
 

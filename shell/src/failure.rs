@@ -67,7 +67,7 @@ impl Fault {
     pub(crate) fn at(self, path: impl Display) -> Failure {
         use howdah_client::Error;
         match self {
-            Self::Local(error) => Failure::at(path, describe(&error)),
+            Self::Local(error) => Failure::at(path, howdah_client::cause_only(&error)),
             Self::Cluster(Error::NotFound(_)) => Failure::at(path, NOT_FOUND),
             Self::Cluster(Error::AlreadyExists(_)) => Failure::at(path, EXISTS),
             Self::Cluster(Error::IsADirectory(_)) => Failure::at(path, IS_A_DIRECTORY),
@@ -95,11 +95,4 @@ impl From<howdah_wire::settings::Error> for Failure {
     fn from(error: howdah_wire::settings::Error) -> Self {
         Self::Fatal(error.to_string())
     }
-}
-
-/// The operating system's words for an error, without its number.
-pub(crate) fn describe(error: &io::Error) -> String {
-    let mut text = error.to_string();
-    text.truncate(text.rfind(" (os error ").unwrap_or(text.len()));
-    text
 }

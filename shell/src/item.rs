@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 
 use howdah_client::{Client, DfsPath};
 
-use crate::failure::{Failure, Fault, IS_A_DIRECTORY, NOT_FOUND, Result, describe};
+use crate::failure::{Failure, Fault, IS_A_DIRECTORY, NOT_FOUND, Result};
 use crate::location::{Access, Extent, Kind, Location, Status};
 use crate::operand;
 
@@ -53,7 +53,7 @@ impl Item {
     pub(crate) fn blame_while(&self, doing: &str) -> impl Fn(Fault) -> Failure {
         move |fault| {
             let cause = match fault {
-                Fault::Local(error) => Failure::Path(describe(&error)),
+                Fault::Local(error) => Failure::Path(howdah_client::cause_only(&error)),
                 Fault::Cluster(error) => error.into(),
             };
             match cause {

@@ -11,7 +11,7 @@ use howdah_client::{Client, DfsPath, Glob};
 use howdah_wire::settings::{DEFAULT_FS, GenericOptions, Settings};
 
 use crate::console::Console;
-use crate::failure::{Failure, Fault, NOT_FOUND, Result, describe};
+use crate::failure::{Failure, Fault, NOT_FOUND, Result};
 use crate::item::{self, Item};
 use crate::local;
 use crate::location::{Location, utf8};
@@ -162,5 +162,5 @@ fn not_empty(text: &OsStr) -> Result<&OsStr> {
 }
 
 fn working_directory() -> Result<PathBuf> {
-    std::env::current_dir().map_err(|error| Failure::at(".", describe(&error)))
+    std::env::current_dir().map_err(|error| Failure::at(".", howdah_client::cause_only(&error)))
 }

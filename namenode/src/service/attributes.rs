@@ -97,18 +97,13 @@ pub(super) fn xattrs(core: &Core, request: GetXattrsRequest, caller: &Caller) ->
     visit(core, caller, request.path, |state, visitor, path| {
         wanted.iter().try_for_each(|key| visitor.require_sight(key, path))?;
         let stored = state.extras.xattrs.get(visitor.entry(path, Access::READ)?).map_or(&[][..], Vec::as_slice);
-        let find = |key: &XattrKey| {
-            (stored.iter().find(|xattr| xattr.key == *key))
-                .ok_or_else(|| Kind::XattrNotFound.because("At least one of the attributes provided was not found."))
-        };
-        let mut found = wanted.iter().map(find).collect::<Read<Vec<_>>>()?;
+        if !wanted.iter().all(|key| stored.iter().any(|xattr| xattr.key == *key)) {
+            return Err(Kind::XattrNotFound.because("At least one of the attributes provided was not found."));
+        }
         // Each once, so that a request cannot make its reply much larger than the attributes are.
-        found = stored
-            .iter()
-            .filter(|xattr| visitor.sees(&xattr.key, path))
-            .filter(|xattr| found.is_empty() || found.iter().any(|asked| asked.key == xattr.key))
-            .collect();
-        Ok(XattrsResponse { xattrs: found.into_iter().map(on_the_wire).collect() })
+        let found = (stored.iter())
+            .filter(|xattr| visitor.sees(&xattr.key, path) && (wanted.is_empty() || wanted.contains(&xattr.key)));
+        Ok(XattrsResponse { xattrs: found.map(on_the_wire).collect() })
     })
 }
 
