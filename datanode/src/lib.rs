@@ -1,6 +1,6 @@
 //! The DataNode: it stores replicas, passes them along write pipelines, and serves them to readers.
 //!
-//! `store` owns the disk, `transfer` moves blocks over TCP, `services` answers the two small ports, `link` keeps
+//! `store` owns the disk, `transfer` moves blocks, `services` answers the IPC port, `link` keeps
 //! the NameNode informed, and `upkeep` does what it asks. Waiting for peers happens on Tokio; whatever may wait for
 //! the disk has a thread.
 
@@ -96,8 +96,9 @@ impl DataNode {
         let node = Arc::new(Node::new(id.clone(), store, tuning, gate, &identity));
         let transfers = transfer::Server::new(Arc::clone(&node))?;
         node.spawn(Arc::clone(&transfers).serve(transfer_port));
+        transfers.open_local_socket();
         node.spawn(services::serve_ipc(Arc::clone(&node), transfers, ipc_port));
-        services::start_short_circuit(&node);
+
         Link::start(Arc::clone(&node), namenode, identity, identity_path, changes);
 
         let stop = node.stop.clone().drop_guard();

@@ -119,7 +119,7 @@ impl Cursor {
     ) -> Result<(Source, usize), Failure> {
         let client = &self.file.client;
         if !self.file.is_unfinished(block)
-            && let Some(handle) = ReplicaHandle::obtain(client, &block.block, &node.id.uuid).await
+            && let Some(handle) = ReplicaHandle::obtain(client, &block.block, &node.id).await
         {
             let mut source = Source::new(Chunks::Local(LocalChunks::new(handle, self.verify, self.disk_wait)));
             match source.read(range.start, buffer).await {

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use howdah_wire::checksum::{Checksum, META_HEADER_BYTES};
-use howdah_wire::proto::hdfs::{ChecksumType, ExtendedBlock};
+use howdah_wire::proto::hdfs::{ChecksumType, DatanodeId, ExtendedBlock};
 use howdah_wire::transfer::short_circuit::{self, PACKED_BYTES_MAX, ReplicaFiles};
 use rustix::io::{ReadWriteFlags, preadv2};
 use tokio::task::{coop, spawn_blocking};
@@ -49,11 +49,15 @@ pub(super) struct ReplicaHandle {
 
 impl ReplicaHandle {
     /// The replica's files, if the node is on this host and hands them over.
-    pub(super) async fn obtain(client: &Client, block: &ExtendedBlock, node_uuid: &str) -> Option<Arc<ReplicaHandle>> {
+    pub(super) async fn obtain(
+        client: &Client,
+        block: &ExtendedBlock,
+        node: &DatanodeId,
+    ) -> Option<Arc<ReplicaHandle>> {
         if !client.config().short_circuit || block.length() <= PACKED_BYTES_MAX {
             return None;
         }
-        let (caches, key) = (client.read_caches(), ReplicaKey::new(block, node_uuid));
+        let (caches, key) = (client.read_caches(), ReplicaKey::new(block, &node.uuid));
         if let Some(handle) = caches.replicas.get(&key) {
             return Some(handle);
         }
@@ -61,7 +65,7 @@ impl ReplicaHandle {
             return None;
         }
         let request = async {
-            let files = short_circuit::request(node_uuid, block).await?;
+            let files = short_circuit::request(node, block).await?;
             spawn_blocking(|| ReplicaHandle::new(files)).await?
         };
         match within(client.config().socket_timeout, request).await.map(Arc::new) {
@@ -71,7 +75,7 @@ impl ReplicaHandle {
             }
             Err(error) => {
                 use io::ErrorKind::{ConnectionRefused, PermissionDenied, TimedOut};
-                tracing::debug!(node_uuid, %error, "no short-circuit read");
+                tracing::debug!(node.uuid, %error, "no short-circuit read");
                 if matches!(error.kind(), ConnectionRefused | PermissionDenied | TimedOut) {
                     caches.distant_nodes.put(key.node_uuid, ());
                 }

@@ -11,7 +11,7 @@ use howdah_wire::packet::Head;
 use howdah_wire::proto::hdfs::{DatanodeId, LocatedBlock};
 use howdah_wire::proto::transfer::{BlockHeader, ClientHeader, ReadBlock, ReadStatus, Status};
 use howdah_wire::transfer::{Operation, encode_message};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 
 use super::{Failure, PIECE_BYTES, keep_good_part};
 use crate::Client;
@@ -49,6 +49,8 @@ impl RemoteChunks {
         let (offset, length) = (range.start, range.end - range.start);
         let mut request = Vec::new();
         Operation::Read(ReadBlock { header, offset, length, send_checksums: Some(verify) }).encode(&mut request);
+        // The node wants this before the next request, and makes nothing of it. Sent now, it wakes nobody.
+        encode_message(&ReadStatus { status: Status::Success.into() }, &mut request);
 
         let (connection, response) =
             within(client.config().socket_timeout, client.connections().ask(client.config(), node, &request)).await?;
@@ -130,15 +132,14 @@ async fn finish(connection: &mut Connection) -> io::Result<()> {
     if !head.last || head.body_bytes() > 0 {
         return Err(malformed("the node sent more than was asked for"));
     }
-    let mut status = Vec::new();
-    encode_message(&ReadStatus { status: Status::ChecksumOk.into() }, &mut status);
-    connection.write_all(&status).await
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use howdah_wire::proto::transfer::{OperationResponse, ReadChecksumInfo};
     use howdah_wire::settings::Settings;
+    use tokio::io::AsyncWriteExt;
     use tokio::net::TcpListener;
 
     use super::*;

@@ -12,7 +12,7 @@ use howdah_wire::{
         hdfs::DatanodeId,
         transfer::{OperationResponse, Status, WriteBlock},
     },
-    transfer::{Operation, decode_message},
+    transfer::{Operation, decode_message, short_circuit},
 };
 use parking_lot::Mutex;
 use rustix::net::SendFlags;
@@ -103,6 +103,9 @@ impl Neighbours {
     fn connect(&self, node: &DatanodeId, timeout: Duration) -> io::Result<Socket> {
         let port = u16::try_from(node.transfer_port).map_err(io::Error::other)?;
         self.runtime.block_on(async {
+            if let Ok(stream) = short_circuit::connect(node).await {
+                return Socket::local(stream, Arc::clone(&self.alarm), timeout);
+            }
             let connecting = tokio::time::timeout(timeout, TcpStream::connect((node.ip_address.as_str(), port)));
             let stream =
                 self.node.stop.run_until_cancelled(connecting).await.ok_or(io::ErrorKind::Interrupted)???;

@@ -1,5 +1,6 @@
 //! The transfer port. Each admitted connection gets a thread, because `sendfile`, writes and syncs all wait for the
-//! disk, and because a packet that stays on one thread stays in one processor's cache.
+//! disk, and because a packet that stays on one thread stays in one processor's cache. The threads are Tokio's blocking
+//! ones, which outlast a connection: Hadoop's client makes one for each file.
 //!
 //! Whatever a peer sends, the worst that follows is the end of its own connection.
 
@@ -8,27 +9,27 @@ mod batch;
 mod copy;
 mod digest;
 mod downstream;
+mod local;
 mod pipeline;
 mod read;
 mod socket;
 mod write;
 
-use std::{io, net::SocketAddr, sync::Arc, thread, time::Duration};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use howdah_gate::Audience;
 use howdah_wire::{
     proto::transfer::{OperationResponse, Status},
-    transfer::{Operation, encode_message},
+    transfer::Operation,
 };
 use tokio::{
-    io::AsyncWriteExt,
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     net::{TcpListener, TcpStream},
-    sync::oneshot,
 };
 
 use self::{
     downstream::Neighbours,
-    socket::{Alarm, Socket},
+    socket::{Alarm, RingOnDrop, Socket},
 };
 use crate::node::{Node, TRANSFERS_MAX};
 
@@ -61,6 +62,11 @@ fn refuse(socket: &Socket, response: &OperationResponse) -> End {
     socket.send_message(response).map_or_else(End::Lost, |()| End::Failed(response.message().to_owned()))
 }
 
+/// Answers a connection that gets no thread. A new socket has room for the reply, so this does not wait.
+fn turn_away(socket: &Socket, cause: &dyn ToString) -> io::Result<()> {
+    socket.send_message(&OperationResponse::failure(Status::Error, cause.to_string()))
+}
+
 impl Server {
     pub(crate) fn new(node: Arc<Node>) -> io::Result<Arc<Self>> {
         let alarm = Arc::new(Alarm::new()?);
@@ -68,44 +74,45 @@ impl Server {
     }
 
     pub(crate) async fn serve(self: Arc<Self>, listener: TcpListener) {
+        // Also when the runtime drops this task, which then waits for the threads.
+        let _alarm = RingOnDrop(&self.alarm);
         while let Some((stream, peer)) = self.node.stop.run_until_cancelled(howdah_gate::accept(&listener)).await {
             let server = Arc::clone(&self);
             self.node.spawn(async move {
-                if let Err(error) = server.attend(stream, peer).await {
+                if let Err(error) = server.attend_over_tcp(stream, peer).await {
                     tracing::debug!(%peer, %error, "a transfer connection ended");
                 }
             });
         }
-        self.alarm.ring();
     }
 
-    async fn attend(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) -> io::Result<()> {
+    async fn attend_over_tcp(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) -> io::Result<()> {
         let node = &self.node;
-        if let Err(refusal) = node.gate.admit(node.gate.trust(&stream), Audience::Files) {
-            return self.turn_away(stream, refusal.to_string()).await;
-        }
-        let Ok(transfer) = node.transfers.try_acquire() else {
-            return self
-                .turn_away(stream, format!("this DataNode is at its limit of {TRANSFERS_MAX} connections"))
-                .await;
+        let admitted = node.gate.admit(node.gate.trust(&stream), Audience::Files);
+        let socket = Socket::new(stream, Arc::clone(&self.alarm), node.tuning.client_timeout)?;
+        let socket = match admitted {
+            Ok(()) => self.attend(socket, Some(peer)).await?,
+            Err(refusal) => turn_away(&socket, &refusal).map(|()| socket)?,
         };
-        let mut socket = Socket::new(stream, Arc::clone(&self.alarm), node.tuning.client_timeout)?;
-        let (server, (done, ended)) = (Arc::clone(&self), oneshot::channel());
-        thread::Builder::new().name("transfer".into()).spawn(move || {
-            let Err(end) = server.converse(&mut socket);
-            drop(server);
-            // Fails only if the runtime is gone.
-            let _ = done.send((socket, end));
-        })?;
-        let (socket, end) = ended.await.expect("a transfer does not panic");
-        drop(transfer);
-        match end {
-            End::Lost(error) => Err(error),
-            End::Failed(cause) => {
-                tracing::warn!(%peer, "a transfer failed: {cause}");
-                self.linger(TcpStream::from_std(socket.stream)?).await
-            }
-        }
+        self.linger(TcpStream::from_std(socket.stream.into())?).await
+    }
+
+    /// Serves an admitted connection on a thread. Gives it back if its peer has been told of a failure.
+    async fn attend(self: &Arc<Self>, mut socket: Socket, peer: Option<SocketAddr>) -> io::Result<Socket> {
+        let Ok(_transfer) = self.node.transfers.try_acquire() else {
+            let cause = format!("this DataNode is at its limit of {TRANSFERS_MAX} connections");
+            return turn_away(&socket, &cause).map(|()| socket);
+        };
+        let server = Arc::clone(self);
+        (self.node)
+            .on_disk(move |_| match server.converse(&mut socket) {
+                Err(End::Lost(error)) => Err(error),
+                Err(End::Failed(cause)) => {
+                    tracing::warn!(peer = peer.map(tracing::field::display), "a transfer failed: {cause}");
+                    Ok(socket)
+                }
+            })
+            .await
     }
 
     fn converse(&self, socket: &mut Socket) -> Result<std::convert::Infallible, End> {
@@ -119,6 +126,7 @@ impl Server {
                 Ok(Operation::Write(request)) => write::serve(&self.node, &self.neighbours, socket, &request)?,
                 Ok(Operation::Checksum(request)) => digest::serve(&self.node, socket, &request)?,
                 Ok(Operation::Transfer(request)) => self.transfer(socket, &request)?,
+                Ok(Operation::ShortCircuit(request)) if socket.is_local => self.hand_over(socket, &request)?,
                 Ok(Operation::ShortCircuit(_)) => {
                     return Err(refuse(socket, Status::ErrorUnsupported, &"files cannot be handed over TCP"));
                 }
@@ -134,16 +142,9 @@ impl Server {
         }
     }
 
-    async fn turn_away(&self, mut stream: TcpStream, cause: String) -> io::Result<()> {
-        let mut bytes = Vec::new();
-        encode_message(&OperationResponse::failure(Status::Error, cause), &mut bytes);
-        stream.write_all(&bytes).await?;
-        self.linger(stream).await
-    }
-
     /// Closing with unread input resets a connection. A writer would then see its own write fail before it read which
     /// node is at fault, and blame this one.
-    async fn linger(&self, mut stream: TcpStream) -> io::Result<()> {
+    async fn linger(&self, mut stream: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
         stream.shutdown().await?;
         let mut sink = tokio::io::sink();
         let drained = tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut sink));

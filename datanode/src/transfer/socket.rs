@@ -3,7 +3,6 @@
 use std::{
     fs::File,
     io,
-    net::TcpStream,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
     sync::Arc,
     time::{Duration, Instant},
@@ -31,10 +30,6 @@ impl Alarm {
         Ok(Self(rustix::event::eventfd(0, EventfdFlags::CLOEXEC)?))
     }
 
-    pub(super) fn ring(&self) {
-        rustix::io::write(&self.0, &1_u64.to_ne_bytes()).expect("an event counter takes one");
-    }
-
     /// Waits until one of two descriptors is ready as asked, and says how each is. At the deadline, neither is.
     pub(super) fn wait(
         &self,
@@ -56,9 +51,19 @@ impl Alarm {
     }
 }
 
+pub(super) struct RingOnDrop<'a>(pub(super) &'a Alarm);
+
+impl Drop for RingOnDrop<'_> {
+    fn drop(&mut self) {
+        rustix::io::write(&self.0.0, &1_u64.to_ne_bytes()).expect("an event counter takes one");
+    }
+}
+
 /// A non-blocking stream, and what has arrived on it and is not yet used.
 pub(super) struct Socket {
-    pub(super) stream: TcpStream,
+    pub(super) stream: OwnedFd,
+    /// A Unix socket, rather than TCP.
+    pub(super) is_local: bool,
     pub(super) alarm: Arc<Alarm>,
     /// How long the peer may stall.
     pub(super) timeout: Duration,
@@ -69,7 +74,17 @@ pub(super) struct Socket {
 
 impl Socket {
     pub(super) fn new(stream: tokio::net::TcpStream, alarm: Arc<Alarm>, timeout: Duration) -> io::Result<Self> {
-        Ok(Self { stream: stream.into_std()?, alarm, timeout, inbox: vec![0; INBOX_BYTES_MIN], start: 0, end: 0 })
+        Ok(Self::over(stream.into_std()?.into(), false, alarm, timeout))
+    }
+
+    pub(super) fn local(stream: tokio::net::UnixStream, alarm: Arc<Alarm>, timeout: Duration) -> io::Result<Self> {
+        // TCP widens its window by itself.
+        rustix::net::sockopt::set_socket_send_buffer_size(&stream, 2 * INBOX_BYTES_USUAL)?;
+        Ok(Self::over(stream.into_std()?.into(), true, alarm, timeout))
+    }
+
+    fn over(stream: OwnedFd, is_local: bool, alarm: Arc<Alarm>, timeout: Duration) -> Self {
+        Self { stream, is_local, alarm, timeout, inbox: vec![0; INBOX_BYTES_MIN], start: 0, end: 0 }
     }
 
     pub(super) fn received(&self) -> &[u8] {

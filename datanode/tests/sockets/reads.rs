@@ -43,13 +43,13 @@ async fn an_open_replica_shows_what_was_acknowledged() {
 #[tokio::test]
 async fn only_finalized_plain_replicas_are_handed_over_and_only_for_reading() {
     let (rig, data) = (Rig::start(1).await, bytes(LARGE));
-    let uuid = rig.ids().remove(0).uuid;
+    let node = rig.ids().remove(0);
     put(&block(1, 1), &rig.ids(), &data).await;
     put(&block(2, 1), &rig.ids(), b"packed").await;
     let mut writer = Peer::writing(&block(3, 1), &rig.ids()).await;
     writer.deliver(&packet(0, 0, &data), 1).await;
 
-    let mut files = short_circuit::request(&uuid, &block(1, 1)).await.unwrap();
+    let mut files = short_circuit::request(&node, &block(1, 1)).await.unwrap();
     let (mut handed, mut meta) = (Vec::new(), Vec::new());
     files.data.read_to_end(&mut handed).and(files.meta.read_to_end(&mut meta)).unwrap();
     let mut expected_meta = Checksum::default().meta_header().to_vec();
@@ -58,7 +58,10 @@ async fn only_finalized_plain_replicas_are_handed_over_and_only_for_reading() {
     assert!(files.data.write(b"x").is_err() && files.meta.write(b"x").is_err());
 
     for (block, cause) in [(block(1, 2), "stale"), (block(2, 1), "over TCP"), (block(3, 1), "over TCP")] {
-        let refusal = short_circuit::request(&uuid, &block).await.unwrap_err().to_string();
+        let refusal = short_circuit::request(&node, &block).await.unwrap_err().to_string();
         assert!(refusal.contains(cause), "{refusal}");
     }
+
+    let on_a_copy_of_its_directory = howdah_wire::proto::hdfs::DatanodeId { transfer_port: 1, ..node };
+    assert!(short_circuit::request(&on_a_copy_of_its_directory, &block(1, 1)).await.is_err());
 }

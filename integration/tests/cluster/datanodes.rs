@@ -153,8 +153,9 @@ print(len(files), reply)
     let mut request = Vec::new();
     Operation::ShortCircuit(ShortCircuitAccess { header: BlockHeader { block, token: None }, max_version: 1 })
         .encode(&mut request);
-    let ask =
-        |python: Command| python.args(["-c", ASK, &located.replicas[0].node_uuid]).stdin(request.clone()).succeeds();
+    let node = cluster.status().datanodes.remove(0).info.unwrap().id;
+    let name = format!("{}-{}", node.uuid, node.transfer_port);
+    let ask = |python: Command| python.args(["-c", ASK, &name]).stdin(request.clone()).succeeds();
 
     let granted = ask(Command::new("python3"));
     assert!(granted.text().starts_with("2 "), "{granted}");

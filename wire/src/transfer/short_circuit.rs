@@ -1,8 +1,8 @@
-//! Short-circuit reads: a DataNode hands a reader on its own host the open files of a replica.
+//! A DataNode's local socket, where it hands a reader on its own host the open files of a replica.
 //!
-//! The two meet at an abstract Unix socket named after the node, which needs no setting and leaves nothing behind.
-//! Anyone can take such a name, so the reader checks who answers, just as the node checks who asks. A connection
-//! carries one request, and the descriptors arrive with the first byte of the reply.
+//! It is an abstract Unix socket named after the node, which needs no setting and leaves nothing behind. Anyone can
+//! take such a name, so the caller checks who answers, just as the node checks who asks. The descriptors arrive with
+//! the first byte of the reply. The socket takes the transfer port's operations too, at half the cost of TCP.
 
 use std::{
     fs::File,
@@ -24,7 +24,7 @@ use super::{Operation, encode_message, read_message};
 use crate::{
     checksum::malformed,
     proto::{
-        hdfs::ExtendedBlock,
+        hdfs::{DatanodeId, ExtendedBlock},
         transfer::{BlockHeader, OperationResponse, ShortCircuitAccess},
     },
 };
@@ -43,13 +43,24 @@ pub struct ReplicaFiles {
     pub meta: File,
 }
 
-fn socket_name(node_uuid: &str) -> String {
-    format!("\0howdah-datanode-{node_uuid}")
+/// The port tells a node from one that runs on a copy of its directory, whose blocks have the same ids.
+fn socket_name(node: &DatanodeId) -> String {
+    format!("\0howdah-datanode-{}-{}", node.uuid, node.transfer_port)
 }
 
 /// Opens a node's socket. Needs a Tokio runtime.
-pub fn listen(node_uuid: &str) -> io::Result<UnixListener> {
-    UnixListener::bind(socket_name(node_uuid))
+pub fn listen(node: &DatanodeId) -> io::Result<UnixListener> {
+    UnixListener::bind(socket_name(node))
+}
+
+/// Connects to a node that runs on this host as this user. [`io::ErrorKind::ConnectionRefused`] means that it does not
+/// run on this host, and [`io::ErrorKind::PermissionDenied`] that another user holds its name.
+pub async fn connect(node: &DatanodeId) -> io::Result<UnixStream> {
+    let stream = UnixStream::connect(socket_name(node)).await?;
+    if stream.peer_cred()?.uid() != rustix::process::geteuid().as_raw() {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "another user holds the DataNode's local socket"));
+    }
+    Ok(stream)
 }
 
 /// Who is at the other end.
@@ -58,12 +69,8 @@ pub fn trust(stream: &UnixStream) -> Trust {
 }
 
 /// Asks a node for a replica's files. Whatever the failure, the caller can still read over TCP.
-/// [`io::ErrorKind::ConnectionRefused`] means that the node does not run on this host.
-pub async fn request(node_uuid: &str, block: &ExtendedBlock) -> io::Result<ReplicaFiles> {
-    let mut stream = UnixStream::connect(socket_name(node_uuid)).await?;
-    if trust(&stream) != Trust::Owner {
-        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "another user holds the DataNode's local socket"));
-    }
+pub async fn request(node: &DatanodeId, block: &ExtendedBlock) -> io::Result<ReplicaFiles> {
+    let mut stream = connect(node).await?;
     let (header, mut bytes) = (BlockHeader { block: block.clone(), token: None }, Vec::new());
     Operation::ShortCircuit(ShortCircuitAccess { header, max_version: VERSION }).encode(&mut bytes);
     stream.write_all(&bytes).await?;
@@ -91,22 +98,15 @@ fn receive(stream: &UnixStream, buffer: &mut [u8]) -> io::Result<(usize, Vec<Fil
     Ok((received.bytes, files))
 }
 
-/// Answers a request with the files, or with a failure.
-pub async fn answer(stream: &mut UnixStream, outcome: Result<ReplicaFiles, OperationResponse>) -> io::Result<()> {
+/// Answers a request with the files. The reply is a few bytes, for which a peer that reads its replies has room.
+pub fn grant(stream: impl AsFd, files: &ReplicaFiles) -> io::Result<()> {
     let granted = OperationResponse { short_circuit_version: Some(VERSION), ..OperationResponse::success() };
     let mut bytes = Vec::new();
-    encode_message(outcome.as_ref().err().unwrap_or(&granted), &mut bytes);
-    let sent_bytes = match outcome {
-        Ok(files) => stream.async_io(Interest::WRITABLE, || send(stream, &bytes, &files)).await?,
-        Err(_) => 0,
-    };
-    stream.write_all(&bytes[sent_bytes..]).await
-}
-
-fn send(stream: &UnixStream, bytes: &[u8], files: &ReplicaFiles) -> io::Result<usize> {
+    encode_message(&granted, &mut bytes);
     let descriptors = [files.data.as_fd(), files.meta.as_fd()];
     let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
     let mut control = SendAncillaryBuffer::new(&mut space);
     assert!(control.push(SendAncillaryMessage::ScmRights(&descriptors)), "there is room for two descriptors");
-    Ok(rustix::net::sendmsg(stream, &[IoSlice::new(bytes)], &mut control, SendFlags::NOSIGNAL)?)
+    let sent_bytes = rustix::net::sendmsg(stream, &[IoSlice::new(&bytes)], &mut control, SendFlags::NOSIGNAL)?;
+    if sent_bytes == bytes.len() { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }
 }

@@ -1,0 +1,63 @@
+//! The local socket. Readers on this host get a finalized replica's files there, and a node on this host that passes
+//! a write on prefers it to TCP.
+
+use std::{io, sync::Arc, time::Duration};
+
+use howdah_gate::Audience;
+use howdah_wire::{
+    proto::transfer::{OperationResponse, ShortCircuitAccess, Status},
+    transfer::short_circuit,
+};
+use tokio::net::{UnixListener, UnixStream};
+
+use super::{End, Server, socket::Socket};
+
+/// Accepting fails when descriptors run out, and trying again at once would spin.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+impl Server {
+    pub(crate) fn open_local_socket(self: &Arc<Self>) {
+        match short_circuit::listen(&self.node.id) {
+            Ok(listener) => self.node.spawn(Arc::clone(self).serve_locally(listener)),
+            Err(error) => tracing::warn!(%error, "cannot open the local socket, so peers on this host will use TCP"),
+        }
+    }
+
+    async fn serve_locally(self: Arc<Self>, listener: UnixListener) {
+        while let Some(accepted) = self.node.stop.run_until_cancelled(listener.accept()).await {
+            match accepted {
+                Ok((stream, _)) => {
+                    let attended = Arc::clone(&self).attend_locally(stream);
+                    self.node.spawn(async {
+                        if let Err(error) = attended.await {
+                            tracing::debug!(%error, "a local connection ended");
+                        }
+                    });
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a local connection");
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    async fn attend_locally(self: Arc<Self>, stream: UnixStream) -> io::Result<()> {
+        let admitted = self.node.gate.admit(short_circuit::trust(&stream), Audience::Files);
+        let socket = Socket::local(stream, Arc::clone(&self.alarm), self.node.tuning.client_timeout)?;
+        let socket = match admitted {
+            Ok(()) => self.attend(socket, None).await?,
+            Err(refusal) => super::turn_away(&socket, &refusal).map(|()| socket)?,
+        };
+        self.linger(UnixStream::from_std(socket.stream.into())?).await
+    }
+
+    /// A refusal is no failure: the reader goes on over TCP.
+    pub(super) fn hand_over(&self, socket: &Socket, request: &ShortCircuitAccess) -> Result<(), End> {
+        let node = &self.node;
+        match node.block(&request.header.block).and_then(|block| node.store.files(block)) {
+            Ok(files) => Ok(short_circuit::grant(&socket.stream, &files)?),
+            Err(error) => Ok(socket.send_message(&OperationResponse::failure(Status::Error, error))?),
+        }
+    }
+}
