@@ -1,4 +1,4 @@
-"""Everyday work through the two WebHDFS clients for Python. Arguments: host:port and a user's name."""
+"""Everyday work through the two WebHDFS clients for Python. Arguments: host:port, a user, and names for files."""
 
 import pathlib
 import random
@@ -9,7 +9,7 @@ from typing import Any
 import fsspec
 import hdfs
 
-NAMES = ["a b.txt", "a%20b.txt", "a+b.txt", "100%.txt", "day=05", "größe表.txt", "a#b", "a&b", "<a>'\""]
+NAMES = sys.argv[3:]
 DATA = random.Random(1).randbytes(9_000_000)
 
 
@@ -78,5 +78,5 @@ def with_fsspec(address: str, user: str) -> None:
     assert not files.exists("/spec")
 
 
-with_hdfs(*sys.argv[1:])
-with_fsspec(*sys.argv[1:])
+with_hdfs(*sys.argv[1:3])
+with_fsspec(*sys.argv[1:3])

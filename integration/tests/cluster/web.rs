@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join_all;
 use howdah_client::{CreateOptions, DfsPath};
-use howdah_integration::{Cluster, Site, Stranger, assert_same_bytes, seeded_bytes};
+use howdah_integration::{Cluster, HARD_NAMES, Site, Stranger, assert_same_bytes, seeded_bytes};
 use reqwest::{Response, StatusCode};
 
 use crate::client::{blocks_of, flip, path, store};
@@ -56,12 +56,11 @@ async fn the_overview_shows_health_and_nodes_and_loads_nothing_from_outside() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn hard_names_stay_text_and_their_links_lead_to_them() {
-    let plain =
-        ["a b.txt", "a%20b.txt", "a+b.txt", "100%.txt", "day=05", "größe表.txt", "a#b", "a?b=c&d", "a\\b", "%2e%2e"];
+    let odd = ["a?b=c&d", "a\\b", "%2e%2e"];
     let hostile = ["<script>alert(1)<", "\"onclick=\"x", "'><img src=x>", "two\r\nlines", "&lt;", " ", "{{ x }}", "\0"];
     let cluster = Cluster::start();
     let client = cluster.client();
-    let mut names = [&plain[..], &hostile[..]].concat();
+    let mut names = [&HARD_NAMES[..], &odd[..], &hostile[..]].concat();
     for name in &names {
         client.write(&path(&format!("/names/{name}/{name}")), name.as_bytes()).await.unwrap();
     }

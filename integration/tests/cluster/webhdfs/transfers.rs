@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use howdah_integration::{Cluster, Site, assert_same_bytes, eventually, seeded_bytes, superuser, tools};
+use howdah_integration::{Cluster, HARD_NAMES, Site, assert_same_bytes, eventually, seeded_bytes, superuser, tools};
 
 use super::{answer, ask, curl, location, upload, url};
 use crate::client::{blocks_of, path};
@@ -16,7 +16,7 @@ const MIB: usize = 1 << 20;
 fn pythons_hdfs_and_fsspec_work() {
     let cluster = Cluster::start();
     let python = cluster.attach(tools::python("webhdfs_clients")).env("no_proxy", "*");
-    python.args([cluster.web_address(), superuser()]).succeeds();
+    python.args([cluster.web_address(), superuser()]).args(HARD_NAMES).succeeds();
 }
 
 #[test]

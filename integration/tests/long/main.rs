@@ -1,5 +1,8 @@
 //! Clients that are too large to run for every change. `integration/long` runs them.
 
+mod browser;
+mod encryption;
+
 use std::{collections::BTreeSet, fs, time::Duration};
 
 use howdah_integration::{Cluster, Command, HARD_NAMES, Port, Signal, Site, tools};
