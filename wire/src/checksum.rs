@@ -105,6 +105,11 @@ impl Checksum {
 
     /// The length of the longest prefix of one chunk that has the first of `sums`, or zero.
     pub fn matching_prefix(self, chunk: &[u8], sums: &[u8]) -> usize {
+        self.longest_prefix(chunk, |sum| sums.starts_with(&sum))
+    }
+
+    /// The length of the longest prefix of one chunk whose sum `fits`, or zero.
+    pub fn longest_prefix(self, chunk: &[u8], fits: impl Fn([u8; SUM_BYTES]) -> bool) -> usize {
         let mut digest = crc_fast::Digest::new(match self.kind {
             ChecksumType::None => return chunk.len(),
             ChecksumType::Crc32 => crc_fast::CrcAlgorithm::Crc32IsoHdlc,
@@ -112,7 +117,7 @@ impl Checksum {
         });
         let matches = (1..).zip(chunk).filter_map(|(length_bytes, &byte)| {
             digest.update(&[byte]);
-            sums.starts_with(&(digest.finalize() as u32).to_be_bytes()).then_some(length_bytes)
+            fits((digest.finalize() as u32).to_be_bytes()).then_some(length_bytes)
         });
         matches.max().unwrap_or(0)
     }

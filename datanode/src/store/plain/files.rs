@@ -2,7 +2,7 @@
 //!
 //! Synced bytes stay verifiable through a power cut: the sum of a chunk that holds some is replaced only once all the
 //! data under the new sum is durable, or the log can restore the chunk. So after a crash and a replay of the log, each
-//! such sum matches some prefix of its chunk.
+//! such sum matches some prefix of its chunk, or was torn between two that do.
 
 use std::{
     fs::{self, File},
@@ -31,6 +31,8 @@ const WRITE_BACK_BYTES: u64 = 2 << 20;
 /// How much is verified at a time after a crash.
 const SALVAGE_STEP_BYTES: usize = 1 << 20;
 const SUMS_START_BYTES: u64 = META_HEADER_BYTES as u64;
+/// The most that every disk writes whole or not at all.
+const SECTOR_BYTES: u64 = 512;
 
 pub(in crate::store) struct OpenFiles {
     root: Arc<Path>,
@@ -90,6 +92,7 @@ impl OpenFiles {
     /// Replays the log's part of an open replica, and cuts it to the longest prefix that its sums vouch for.
     pub(super) fn salvage(root: Arc<Path>, block: Block, logged: &[Stretch]) -> io::Result<Option<(Self, Extent)>> {
         let mut files = Self::open(root, Name { block, is_finalized: false }, false)?;
+        [&files.data, &files.meta].into_iter().try_for_each(|file| howdah_disk::settle(file))?;
         let checksum = match read_meta_header(&files.meta, 0) {
             // A sync would have covered the header, so nothing here was ever promised.
             Err(error) if matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidData) => {
@@ -98,7 +101,8 @@ impl OpenFiles {
             checksum => checksum?,
         };
         logged.iter().try_for_each(|stretch| files.replay(checksum, stretch))?;
-        let extent = files.verified_extent(checksum)?;
+        let mut extent = files.verified_extent(checksum)?;
+        files.mend_torn_sum(&mut extent)?;
         let cut_bytes = files.data.metadata()?.len() - extent.length_bytes;
         if cut_bytes > 0 {
             tracing::warn!(block = block.id, cut_bytes, "an open replica ends in bytes that its sums do not cover");
@@ -121,6 +125,23 @@ impl OpenFiles {
         let mut sums = Vec::new();
         checksum.append_sums(if is_covered { &data[..whole_bytes as usize] } else { data }, &mut sums);
         self.meta.write_all_at(&sums, SUMS_START_BYTES + checksum.sums_bytes(*offset_bytes))
+    }
+
+    /// In Hadoop's layout every 128th sum has its first byte in one sector and the rest in the next, so a power cut can
+    /// leave it part old and part new. If that is where `extent` ends, the three bytes say how far the chunk is good.
+    fn mend_torn_sum(&self, extent: &mut Extent) -> io::Result<()> {
+        let (checksum, sum_start_bytes) = (extent.checksum, SUMS_START_BYTES + extent.whole_sums_bytes());
+        if extent.tail.is_empty() && (sum_start_bytes + 1).is_multiple_of(SECTOR_BYTES) {
+            let rest = read_up_to(&self.meta, sum_start_bytes + 1, SUM_BYTES - 1)?;
+            let mut chunk = read_up_to(&self.data, extent.length_bytes, checksum.chunk_bytes())?;
+            chunk.truncate(checksum.longest_prefix(&chunk, |sum| sum[1..] == rest));
+            let mut sum = Vec::new();
+            checksum.append_sums(&chunk, &mut sum);
+            self.meta.write_all_at(&sum, sum_start_bytes)?;
+            extent.length_bytes += chunk.len() as u64;
+            extent.tail = chunk.split_off(checksum.chunk_start(chunk.len() as u64) as usize);
+        }
+        Ok(())
     }
 
     fn verified_extent(&self, checksum: Checksum) -> io::Result<Extent> {

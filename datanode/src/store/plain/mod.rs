@@ -150,13 +150,14 @@ impl PlainReplicas {
 
 /// The meta files that lie where they belong.
 fn list(root: &Path) -> io::Result<Vec<Name>> {
-    howdah_disk::create_directory(root)?;
+    howdah_disk::open_directory(root)?;
     let mut names = Vec::new();
     for directory in fs::read_dir(root)? {
         let directory = directory?.path();
         if !directory.is_dir() {
             continue;
         }
+        howdah_disk::sync_directory(&directory)?;
         for file in fs::read_dir(&directory)? {
             let name = file?.file_name().to_str().and_then(Name::parse);
             names.extend(name.filter(|name| name.directory(root) == directory));

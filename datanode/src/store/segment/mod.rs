@@ -39,6 +39,8 @@ impl Segments {
     /// The whole of a segment, and its intact records.
     pub(super) fn read(&self, number: u32) -> io::Result<(Vec<u8>, Listing)> {
         let path = self.path(number);
+        // The run that wrote them may not have synced them, and they are about to be relied on.
+        howdah_disk::settle(&self.open(number)?).map_err(about(&path))?;
         let bytes = fs::read(&path).map_err(about(&path))?;
         let (listing, broken_count) = record::scan(&bytes).map_err(about(&path))?;
         if broken_count > 0 {
@@ -49,7 +51,7 @@ impl Segments {
 
     /// In the order of their writing.
     pub(super) fn numbers(&self) -> io::Result<Vec<u32>> {
-        howdah_disk::create_directory(&self.0)?;
+        howdah_disk::open_directory(&self.0)?;
         let mut numbers = Vec::new();
         for file in fs::read_dir(&self.0)? {
             numbers
@@ -72,8 +74,6 @@ impl Segments {
 
     fn rescan(&self, number: u32) -> io::Result<Listing> {
         let (path, (_, listing)) = (self.path(number), self.read(number)?);
-        // The run that wrote these records may have died before its sync, and they are about to be reported.
-        self.open(number)?.sync_data().map_err(about(&path))?;
         if let Err(error) = self.write_listing(number, &listing) {
             tracing::warn!(%error, "cannot seal {}; the next start will scan it again", path.display());
         }
