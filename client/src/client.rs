@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use howdah_gate::Credential;
 use howdah_wire::proto::hdfs;
 use howdah_wire::settings::{self, Settings};
 use howdah_wire::{DfsPath, rpc};
@@ -52,9 +53,15 @@ impl Client {
     /// | `dfs.client.use.datanode.hostname` | `false` | Dials DataNodes by name rather than by address |
     /// | `dfs.client.socket-timeout` | `60000` | Milliseconds of silence after which a DataNode counts as dead |
     /// | `dfs.client-write-packet-size` | `1m` | The most data in one packet |
+    /// | `howdah.secret-file` | `HOWDAH_SECRET_FILE` | The secret to prove. A task proves its ticket instead |
     pub fn new(settings: &Settings) -> Result<Client> {
-        let config = Config::new(settings).map_err(|error| Error::Invalid(error.to_string()))?;
-        let rpc = rpc::Client::new(&config.namenode, settings::user_name());
+        Client::proving(settings, settings.credential().map_err(|error| Error::Invalid(error.to_string()))?)
+    }
+
+    /// Like [`new`](Self::new), but proves `credential`, whichever secret the settings name.
+    pub fn proving(settings: &Settings, credential: Credential) -> Result<Client> {
+        let config = Config::new(settings, credential.clone()).map_err(|error| Error::Invalid(error.to_string()))?;
+        let rpc = rpc::Client::new(&config.namenode, settings::user_name()).proving(credential);
         let uri = format!("hdfs://{}", config.namenode);
         let shared = Shared {
             config,
@@ -68,7 +75,7 @@ impl Client {
 
     /// A client of the same cluster that acts as `name`, on a connection of its own.
     pub fn as_user(&self, name: &str) -> Client {
-        let rpc = rpc::Client::new(self.rpc.address(), name);
+        let rpc = rpc::Client::new(self.rpc.address(), name).proving(self.rpc.credential().clone());
         Client { shared: Arc::clone(&self.shared), rpc, lease: Arc::new(Lease::new()), is_gateway: false }
     }
 
@@ -76,7 +83,8 @@ impl Client {
     /// arrive as [`Error::Refused`], with their class and words unchanged. With `is_for_stranger`, Howdah withholds
     /// what only its owner may do, whatever the name.
     pub fn as_gateway(&self, name: &str, is_for_stranger: bool) -> Client {
-        let rpc = rpc::Client::relaying(self.rpc.address(), name, is_for_stranger);
+        let rpc =
+            rpc::Client::relaying(self.rpc.address(), name, is_for_stranger).proving(self.rpc.credential().clone());
         Client { shared: Arc::clone(&self.shared), rpc, lease: Arc::new(Lease::new()), is_gateway: true }
     }
 

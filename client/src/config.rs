@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use howdah_gate::{Credential, Protocol};
 use howdah_wire::checksum::Checksum;
 use howdah_wire::packet::PACKET_BYTES_MAX;
 use howdah_wire::proto::hdfs::DatanodeId;
@@ -20,6 +21,7 @@ const PACKET_BYTES_DEFAULT: u64 = 1 << 20;
 pub(crate) struct Config {
     /// As `host:port`.
     pub(crate) namenode: String,
+    pub(crate) credential: Credential,
     pub(crate) replication: Option<u16>,
     pub(crate) block_size_bytes: Option<u64>,
     pub(crate) umask: u16,
@@ -34,7 +36,7 @@ pub(crate) struct Config {
 }
 
 impl Config {
-    pub(crate) fn new(settings: &Settings) -> Result<Config, settings::Error> {
+    pub(crate) fn new(settings: &Settings, credential: Credential) -> Result<Config, settings::Error> {
         let namenode = |text: &str| match Uri::split(text) {
             Some(uri) => uri.address().filter(|_| uri.is_hdfs()),
             None => Uri { scheme: "hdfs", authority: text, path: "" }.address(),
@@ -46,6 +48,7 @@ impl Config {
             settings.duration("dfs.client.socket-timeout", Duration::from_millis(1), Duration::from_secs(60))?;
         Ok(Config {
             namenode: namenode.unwrap_or_else(|| NAMENODE_DEFAULT.to_owned()),
+            credential,
             replication: settings.parsed("dfs.replication", "a number of replicas", |text| text.parse().ok())?,
             block_size_bytes: settings.parsed("dfs.blocksize", "a size such as 128m", parse_size)?,
             umask: settings
@@ -75,9 +78,7 @@ impl Config {
     /// Connects to a DataNode's transfer port.
     pub(crate) async fn dial(&self, node: &DatanodeId) -> io::Result<TcpStream> {
         let port = u16::try_from(node.transfer_port).map_err(io::Error::other)?;
-        let stream = TcpStream::connect((self.host(node), port)).await?;
-        stream.set_nodelay(true)?;
-        Ok(stream)
+        self.credential.connect((self.host(node), port), Protocol::Transfer).await
     }
 }
 
@@ -151,7 +152,7 @@ mod tests {
     use super::*;
 
     fn config(key: &str, value: &str) -> Result<Config, settings::Error> {
-        Config::new(&Settings::from_iter([(key, value)]))
+        Config::new(&Settings::from_iter([(key, value)]), Credential::None)
     }
 
     #[test]

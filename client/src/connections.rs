@@ -78,7 +78,8 @@ mod tests {
             stream.write_all(&reply).await.unwrap();
         });
         let node = DatanodeId { ip_address: "127.0.0.1".into(), transfer_port, ..DatanodeId::default() };
-        let (config, too_long_for_a_socket) = (Config::new(&Settings::default()).unwrap(), vec![0; 32 << 20]);
+        let (config, too_long_for_a_socket) =
+            (Config::new(&Settings::default(), Default::default()).unwrap(), vec![0; 32 << 20]);
         let (_, response) = Connections::new().ask(&config, &node, &too_long_for_a_socket).await.unwrap();
         assert_eq!(response.message(), "the next node is down");
     }

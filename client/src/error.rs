@@ -99,6 +99,7 @@ impl From<rpc::Error> for Error {
     fn from(error: rpc::Error) -> Error {
         let exception = match error {
             rpc::Error::Remote(exception) => exception,
+            refused if refused.is_about_secret() => return Error::Denied(refused.to_string()),
             rpc::Error::Unreachable { address, cause } => return Error::NoCluster { address, cause },
             interrupted => return Error::Rpc(interrupted),
         };

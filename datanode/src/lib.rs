@@ -4,6 +4,7 @@
 //! the NameNode informed, and `upkeep` does what it asks. Waiting for peers happens on Tokio; whatever may wait for
 //! the disk has a thread.
 
+mod addresses;
 mod envelope;
 mod identity;
 mod link;
@@ -17,7 +18,7 @@ mod upkeep;
 
 use std::{
     io,
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    net::SocketAddr,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -31,6 +32,7 @@ use howdah_wire::{
 use tokio::{sync::mpsc, task::JoinHandle};
 use tokio_util::sync::DropGuard;
 
+pub use crate::addresses::{Advertised, Advertising};
 use crate::{
     identity::Identity,
     link::Link,
@@ -41,8 +43,9 @@ use crate::{
 
 pub struct Config {
     pub dir: PathBuf,
-    /// Where blocks are transferred. Port 0 stands for any free port, which is also what the IPC port takes.
+    /// Where blocks are transferred. Port 0 stands for any free port.
     pub listen: SocketAddr,
+    pub advertising: Advertising,
     /// The NameNode's `host:port`.
     pub namenode: String,
     pub settings: Settings,
@@ -77,23 +80,24 @@ pub struct DataNode {
 
 impl DataNode {
     /// Opens the directory and the ports. The node registers as soon as its NameNode answers.
-    pub async fn start(Config { dir, listen, namenode, settings, gate }: Config) -> Result<Self, Error> {
+    pub async fn start(Config { dir, listen, advertising, namenode, settings, gate }: Config) -> Result<Self, Error> {
         let tuning = Tuning::from_settings(&settings)?;
         let transfer_port = howdah_gate::listen(listen)?;
-        let ipc_port = howdah_gate::listen(SocketAddr::new(listen.ip(), 0))?;
+        let ipc_port = howdah_gate::listen(addresses::ipc_address(&settings, listen)?)?;
         let (changed, changes) = mpsc::unbounded_channel();
         let identity_path = Identity::path(&dir);
         let (lock, store, identity) = blocking(move || open_directory(&dir, tuning.policy, changed)).await?;
-        let id = DatanodeId {
+        let bound = DatanodeId {
             ip_address: listen.ip().to_string(),
-            host_name: tuning.host_name.clone().unwrap_or_else(|| host_name(listen.ip())),
+            host_name: addresses::host_name(listen.ip()),
             uuid: identity.uuid.clone(),
             transfer_port: transfer_port.local_addr()?.port().into(),
             http_port: 0,
             ipc_port: ipc_port.local_addr()?.port().into(),
         };
+        let (id, outside) = advertising.apply(bound, tuning.host_name.clone());
 
-        let node = Arc::new(Node::new(id.clone(), store, tuning, gate, &identity));
+        let node = Arc::new(Node::new(id.clone(), outside, store, tuning, gate, &identity));
         let transfers = transfer::Server::new(Arc::clone(&node))?;
         node.spawn(Arc::clone(&transfers).serve(transfer_port));
         transfers.open_local_socket();
@@ -140,15 +144,4 @@ fn open_directory(
         }
     };
     Ok((lock, store, identity))
-}
-
-/// A name that leads to a node which listens on `address`.
-fn host_name(address: IpAddr) -> String {
-    if address.is_unspecified() {
-        rustix::system::uname().nodename().to_string_lossy().into_owned()
-    } else if address == Ipv4Addr::LOCALHOST {
-        "localhost".to_owned()
-    } else {
-        address.to_string()
-    }
 }

@@ -58,7 +58,8 @@ impl Break {
     fn passes(&self) -> bool {
         match self {
             Self::Call(rpc::Error::Remote(exception)) => exception.kind == Kind::UnregisteredNode,
-            Self::Call(_) | Self::Silent | Self::Restarted => true,
+            Self::Call(error) => !error.is_about_secret(),
+            Self::Silent | Self::Restarted => true,
             Self::Distrust(_) | Self::Disk(_) => false,
         }
     }
@@ -94,7 +95,9 @@ impl Link {
         let (mut lost_at, mut complaint) = (Instant::now(), String::new());
         loop {
             // A new client has a new connection, so nothing that was sent before can arrive after what follows.
-            let client = rpc::Client::new(&self.address, "datanode").with_patience(Duration::ZERO);
+            let client = rpc::Client::new(&self.address, "datanode")
+                .proving(self.node.gate.credential())
+                .with_patience(Duration::ZERO);
             let cause = match self.register(&client).await {
                 Err(cause) => cause,
                 Ok(registered) => {
@@ -123,6 +126,7 @@ impl Link {
     async fn register(&mut self, client: &rpc::Client) -> Result<RegisterResponse, Break> {
         let request = RegisterRequest {
             id: Some(self.node.id.clone()),
+            outside: self.node.outside.clone(),
             cluster_id: self.node.cluster_id.get().cloned().unwrap_or_default(),
             seen: self.identity.seen(),
             usage: Some(self.node.usage()),

@@ -21,6 +21,8 @@ pub(crate) const TRANSFERS_MAX: usize = 4_096;
 
 pub(crate) struct Node {
     pub(crate) id: DatanodeId,
+    /// For clients beyond the network of the nodes.
+    pub(crate) outside: Option<DatanodeId>,
     pub(crate) store: Store,
     pub(crate) tuning: Tuning,
     pub(crate) gate: Gate,
@@ -32,9 +34,17 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(id: DatanodeId, store: Store, tuning: Tuning, gate: Gate, identity: &Identity) -> Self {
+    pub(crate) fn new(
+        id: DatanodeId,
+        outside: Option<DatanodeId>,
+        store: Store,
+        tuning: Tuning,
+        gate: Gate,
+        identity: &Identity,
+    ) -> Self {
         Self {
             id,
+            outside,
             store,
             tuning,
             gate,

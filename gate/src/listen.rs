@@ -1,13 +1,21 @@
 //! Listening and accepting, the same way on every port.
 
-use std::{io, net::SocketAddr, time::Duration};
+use std::{io, net::SocketAddr, os::fd::AsFd, time::Duration};
 
+use rustix::net::sockopt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
+
+use crate::throttle::Throttle;
 
 /// Room for a burst of clients. The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: u32 = 4_096;
 /// Accepting fails when descriptors run out, and trying again at once would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// A host that has lost power, or its address, closes nothing. A server asks a silent one this often,
+const PROBE_INTERVAL_SERVER: Duration = Duration::from_secs(60);
+/// and a client this often, because it has a name to look up again.
+const PROBE_INTERVAL_CLIENT: Duration = Duration::from_secs(4);
+const PROBES_MAX: u32 = 3;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ListenError {
@@ -22,9 +30,9 @@ pub fn listen(address: SocketAddr) -> Result<TcpListener, ListenError> {
     let bind = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
         socket.set_reuseaddr(true)?;
-        // Accepted sockets inherit these two.
+        // Accepted sockets inherit these options.
         socket.set_nodelay(true)?;
-        socket.set_keepalive(true)?;
+        probe(&socket, PROBE_INTERVAL_SERVER)?;
         socket.bind(address)?;
         socket.listen(BACKLOG)
     };
@@ -34,13 +42,32 @@ pub fn listen(address: SocketAddr) -> Result<TcpListener, ListenError> {
     })
 }
 
+/// Makes a client's connection fail soon after the other host is gone, whether or not it has something to send.
+pub fn notice_lost_host(stream: &TcpStream) -> io::Result<()> {
+    if stream.peer_addr()?.ip().is_loopback() {
+        return Ok(());
+    }
+    probe(stream, PROBE_INTERVAL_CLIENT)?;
+    Ok(sockopt::set_tcp_user_timeout(stream, (PROBE_INTERVAL_CLIENT * (PROBES_MAX + 1)).as_millis() as u32)?)
+}
+
+fn probe(socket: &impl AsFd, interval: Duration) -> io::Result<()> {
+    sockopt::set_socket_keepalive(socket, true)?;
+    sockopt::set_tcp_keepidle(socket, interval)?;
+    sockopt::set_tcp_keepintvl(socket, interval)?;
+    Ok(sockopt::set_tcp_keepcnt(socket, PROBES_MAX)?)
+}
+
 /// The next connection. Failures are logged and outlasted. Cancel-safe.
-pub async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
+pub(crate) async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
+    static WARNINGS: Throttle = Throttle::new();
     loop {
         match listener.accept().await {
             Ok(accepted) => return accepted,
             Err(error) => {
-                tracing::warn!(%error, "cannot accept a connection");
+                if WARNINGS.allows() {
+                    tracing::warn!(%error, "cannot accept a connection");
+                }
                 tokio::time::sleep(ACCEPT_PAUSE).await;
             }
         }

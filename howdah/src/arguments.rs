@@ -4,14 +4,18 @@ use std::{
     ffi::OsString,
     net::{SocketAddr, ToSocketAddrs},
     path::PathBuf,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser};
-use howdah_gate::{Gate, Openness};
-use howdah_wire::settings::{GenericOptions, Settings};
+use howdah_datanode::Advertised;
+use howdah_gate::{Gate, HTTP_SILENCE_DEFAULT, Openness};
+use howdah_wire::settings::{GenericOptions, SECRET_FILE, Settings};
 
 use crate::client_settings;
+
+const HTTP_IDLE_KEY: &str = "hadoop.http.idle_timeout.ms";
 
 /// HDFS and MapReduce in one small program.
 ///
@@ -34,6 +38,11 @@ pub(crate) enum Command {
     Namenode(Namenode),
     /// Run a DataNode, with its worker
     Datanode(Datanode),
+    /// Make the secret that nodes on different hosts share, unless it exists
+    Secret {
+        /// Where to keep it
+        file: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -66,6 +75,10 @@ pub(crate) struct Namenode {
     /// Where the NameNode keeps the namespace; created or reopened
     #[arg(long)]
     pub(crate) dir: PathBuf,
+    /// Also take calls on this port, from clients beyond the nodes' network; they are given the DataNodes'
+    /// --advertise-outside addresses
+    #[arg(long, value_name = "PORT")]
+    pub(crate) outside_port: Option<u16>,
     #[command(flatten)]
     pub(crate) server: Server,
 }
@@ -78,6 +91,9 @@ pub(crate) struct Datanode {
     /// The NameNode's RPC address
     #[arg(long, value_name = "HOST:PORT", value_parser = host_and_port)]
     pub(crate) namenode: String,
+    /// Where clients that come through the NameNode's --outside-port reach this node
+    #[arg(long, value_name = "HOST[:PORT,IPC_PORT]")]
+    pub(crate) advertise_outside: Option<Advertised>,
     #[command(flatten)]
     pub(crate) server: Server,
 }
@@ -88,11 +104,15 @@ pub(crate) struct Server {
     /// [default: 127.0.0.1:9000, and 127.0.0.1:9866 for a DataNode]
     #[arg(long, value_name = "HOST:PORT", value_parser = socket_address)]
     pub(crate) listen: Option<SocketAddr>,
+    /// The name or address at which other hosts reach this one; a DataNode may add the ports that they dial
+    /// [default: from --listen; for a DataNode on 0.0.0.0, where the NameNode sees it]
+    #[arg(long, value_name = "HOST[:PORT,IPC_PORT]")]
+    pub(crate) advertise: Option<Advertised>,
     /// Take any free ports instead of the usual ones
     #[arg(long)]
     pub(crate) free_ports: bool,
-    /// Admit other users and hosts, whose names are then taken on trust: to `files`, or to `files,jobs`, which lets
-    /// them run code
+    /// Admit other users and hosts, whose names are then taken on trust: to `metrics`, to `files`, or to
+    /// `files,jobs`, which lets them run code
     #[arg(long, value_name = "WHAT")]
     pub(crate) open_to_anyone: Option<Openness>,
     /// A name with dots under which browsers may reach this server, besides the host's own
@@ -110,6 +130,9 @@ pub(crate) struct Overrides {
     /// Read settings from a Hadoop XML file (also -conf)
     #[arg(long = "conf", value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// The cluster's secret, which admits other hosts and users; `howdah secret` makes one [default: HOWDAH_SECRET_FILE]
+    #[arg(long, value_name = "FILE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    secret_file: Option<String>,
 }
 
 #[derive(Args)]
@@ -158,8 +181,19 @@ pub(crate) fn default_directory() -> Result<PathBuf> {
 }
 
 impl Server {
-    pub(crate) fn gate(&self) -> Gate {
-        Gate::new(self.open_to_anyone.unwrap_or_default()).with_host_names(self.host_name.iter().cloned())
+    pub(crate) fn gate(&self) -> Result<Gate> {
+        let settings = self.settings()?;
+        let silence_max = settings.duration(HTTP_IDLE_KEY, Duration::from_millis(1), HTTP_SILENCE_DEFAULT)?;
+        ensure!(!silence_max.is_zero(), settings.invalid(HTTP_IDLE_KEY, "a time above zero"));
+        let names = self.host_name.iter().cloned().chain(self.advertised_host().map(str::to_owned));
+        let gate = Gate::new(self.open_to_anyone.unwrap_or_default())
+            .with_host_names(names)
+            .with_http_silence_max(silence_max);
+        Ok(settings.secret()?.into_iter().fold(gate, Gate::with_secret))
+    }
+
+    pub(crate) fn advertised_host(&self) -> Option<&str> {
+        self.advertise.as_ref().map(Advertised::host)
     }
 
     /// HADOOP_CONF_DIR plays no part: it usually names what an earlier start wrote.
@@ -185,8 +219,9 @@ impl WhichCluster {
 
 impl Overrides {
     fn apply(&self, file_system: Option<String>, base: Settings) -> Result<Settings> {
-        Ok(GenericOptions { files: self.files.clone(), file_system, definitions: self.definitions.clone() }
-            .apply(base)?)
+        let mut definitions = self.definitions.clone();
+        definitions.extend(self.secret_file.clone().map(|file| (SECRET_FILE.to_owned(), file)));
+        Ok(GenericOptions { files: self.files.clone(), file_system, definitions }.apply(base)?)
     }
 }
 

@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use howdah_wire::settings::{DEFAULT_FS, Settings};
+use howdah_wire::settings::{DEFAULT_FS, SECRET_FILE, Settings};
 
-use crate::ports::{Addresses, JOBS_ADDRESS_KEY, WEB_ADDRESS_KEY, name_of};
+use crate::ports::{Addresses, JOBS_ADDRESS_KEY, WEB_ADDRESS_KEY, advertised_name_of};
 
 pub(crate) const CORE_SITE: &str = "core-site.xml";
 
@@ -30,7 +30,8 @@ pub(crate) fn directory(cluster_directory: &Path) -> PathBuf {
 }
 
 /// The server's own settings, so that a default such as the block size reaches clients, and the real addresses.
-pub(crate) fn compose(server_settings: &Settings, addresses: Addresses) -> Settings {
+pub(crate) fn compose(server_settings: &Settings, addresses: Addresses, host: Option<&str>) -> Settings {
+    let name_of = |address| advertised_name_of(address, host);
     let mut settings = server_settings.clone();
     settings.set(DEFAULT_FS, format!("hdfs://{}", name_of(addresses.rpc)));
     settings.set(WEB_ADDRESS_KEY, name_of(addresses.web));
@@ -50,7 +51,10 @@ pub(crate) fn write(cluster_directory: &Path, settings: &Settings) -> io::Result
         fs::write(&draft, content).and_then(|()| fs::rename(&draft, directory.join(name)))
     };
     replace("log4j.properties", LOG4J)?;
-    let file_of = |key: &str| SITE_FILES.iter().find(|(_, prefix)| key.starts_with(prefix)).map(|(name, _)| *name);
+    // The secret's file stays unnamed: the owner needs none, and others keep theirs elsewhere.
+    let file_of = |key: &str| {
+        SITE_FILES.iter().find(|(_, prefix)| key.starts_with(prefix) && key != SECRET_FILE).map(|(name, _)| *name)
+    };
     SITE_FILES.iter().try_for_each(|(name, _)| {
         replace(name, &settings.iter().filter(|(key, _)| file_of(key) == Some(name)).collect::<Settings>().to_xml())
     })

@@ -9,6 +9,7 @@ mod down;
 mod ports;
 mod process;
 mod roles;
+mod secret;
 mod serve;
 mod status;
 
@@ -24,6 +25,7 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
         Command::Up(up) => process::run_server(serve::up(up)),
         Command::Namenode(namenode) => process::run_server(serve::namenode(namenode)),
         Command::Datanode(datanode) => process::run_server(serve::datanode(datanode)),
+        Command::Secret { file } => secret::run(&file),
         Command::Down(down) => down::run(down),
         Command::Ready(ready) => process::run_client(status::ready(ready)),
         Command::Status(cluster) => process::run_client(status::status(cluster)),

@@ -2,7 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use howdah_datanode::Advertised;
 use howdah_gate::listen;
 use howdah_wire::settings::Settings;
 use tokio::net::TcpListener;
@@ -32,6 +33,8 @@ pub(crate) struct Ports {
     pub(crate) addresses: Addresses,
     /// Each serves every protocol.
     pub(crate) rpc: Vec<TcpListener>,
+    /// The same, for clients beyond the network of the nodes.
+    pub(crate) outside: Option<TcpListener>,
     pub(crate) web: Vec<TcpListener>,
 }
 
@@ -47,7 +50,11 @@ impl Server {
 }
 
 impl Ports {
-    pub(crate) fn take(server: &Server, settings: &Settings) -> Result<Self> {
+    pub(crate) fn take(server: &Server, settings: &Settings, outside_port: Option<u16>) -> Result<Self> {
+        ensure!(
+            !server.advertise.as_ref().is_some_and(Advertised::has_ports),
+            "only `howdah datanode` can advertise other ports than its own; give --advertise a host alone"
+        );
         let main = server.main_address(RPC_PORT);
         let beside = |port| SocketAddr::new(main.ip(), port);
         let chosen = |key, usual| -> Result<TcpListener> {
@@ -57,11 +64,12 @@ impl Ports {
         let mut rpc = vec![listen(main)?, chosen(JOBS_ADDRESS_KEY, JOBS_PORT)?];
         let mut web = vec![chosen(WEB_ADDRESS_KEY, WEB_PORT)?];
         let addresses = Addresses { rpc: rpc[0].local_addr()?, jobs: rpc[1].local_addr()?, web: web[0].local_addr()? };
+        let outside = outside_port.map(|port| listen(beside(port))).transpose()?;
         if !server.free_ports {
             rpc.extend(SPARE_RPC_PORTS.into_iter().filter_map(|port| listen(beside(port)).ok()));
             web.extend(SPARE_WEB_PORTS.into_iter().filter_map(|port| listen(beside(port)).ok()));
         }
-        Ok(Self { addresses, rpc, web })
+        Ok(Self { addresses, rpc, outside, web })
     }
 }
 
@@ -71,6 +79,15 @@ pub(crate) fn name_of(address: SocketAddr) -> String {
         format!("localhost:{}", address.port())
     } else {
         address.to_string()
+    }
+}
+
+/// The same for every host, if `--advertise` gave a name.
+pub(crate) fn advertised_name_of(address: SocketAddr, host: Option<&str>) -> String {
+    match host {
+        Some(ipv6) if ipv6.contains(':') => format!("[{ipv6}]:{}", address.port()),
+        Some(host) => format!("{host}:{}", address.port()),
+        None => name_of(address),
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use futures_util::future::{join_all, try_join_all};
 use howdah_client::Client;
-use howdah_datanode::DataNode;
+use howdah_datanode::{Advertising, DataNode};
 use howdah_disk::DirectoryLock;
 use howdah_gate::{Audience, Gate};
 use howdah_namenode::NameNode;
@@ -49,16 +49,16 @@ pub(crate) struct Master {
 }
 
 impl Master {
-    pub(crate) async fn start(dir: &Path, server: &Server) -> Result<Self> {
-        let (dir, gate, settings) = (std::path::absolute(dir)?, server.gate(), server.settings()?);
-        let ports = Ports::take(server, &settings)?;
+    pub(crate) async fn start(dir: &Path, server: &Server, gate: Gate, outside_port: Option<u16>) -> Result<Self> {
+        let (dir, settings) = (std::path::absolute(dir)?, server.settings()?);
+        let ports = Ports::take(server, &settings, outside_port)?;
         let (addresses, namenode_dir) = (ports.addresses, dir.join(NAMENODE_DIRECTORY));
         ensure!(
             namenode_dir.exists() || !client_settings::directory(&dir).exists(),
             "{} has a conf directory but no NameNode's, and a new cluster would overwrite it; choose another --dir",
             dir.display()
         );
-        let settings = client_settings::compose(&settings, addresses);
+        let settings = client_settings::compose(&settings, addresses, server.advertised_host());
         let client = own_client(&settings, &own_route_to(addresses.rpc).to_string())?;
         let scheduler = Scheduler::start(howdah_scheduler::Config {
             client: client.clone(),
@@ -79,6 +79,9 @@ impl Master {
         let serving = CancellationToken::new();
         for listener in ports.rpc {
             tokio::spawn(rpc::serve(listener, router.clone(), gate.clone(), serving.clone()));
+        }
+        if let Some(listener) = ports.outside {
+            tokio::spawn(rpc::serve(listener, router.clone(), gate.clone().facing_outside(), serving.clone()));
         }
         let pages = howdah_web::router(client.clone());
         for listener in ports.web {
@@ -110,6 +113,7 @@ impl Member {
     pub(crate) async fn start(
         dir: PathBuf,
         listen: SocketAddr,
+        advertising: Advertising,
         namenode: String,
         settings: Settings,
         gate: Gate,
@@ -118,6 +122,7 @@ impl Member {
         let datanode = DataNode::start(howdah_datanode::Config {
             dir: dir.clone(),
             listen,
+            advertising,
             namenode: namenode.clone(),
             settings: settings.clone(),
             gate: gate.clone(),
@@ -169,11 +174,20 @@ impl Cluster {
             );
         }
 
-        let master = Master::start(dir, server).await?;
+        let gate = server.gate()?.for_one_process();
+        let master = Master::start(dir, server, gate.clone(), None).await?;
         let listen = SocketAddr::new(master.addresses.rpc.ip(), 0);
         let namenode = own_route_to(master.addresses.rpc).to_string();
         let start = |number| {
-            Member::start(member_dir(number), listen, namenode.clone(), master.settings.clone(), server.gate())
+            let advertising = Advertising { inside: server.advertise.clone(), outside: None };
+            Member::start(
+                member_dir(number),
+                listen,
+                advertising,
+                namenode.clone(),
+                master.settings.clone(),
+                gate.clone(),
+            )
         };
         let members = try_join_all((1..=count).map(start)).await?;
         Ok(Self { master, members })

@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
+use howdah_datanode::Advertising;
+use howdah_wire::settings::DEFAULT_FS;
 
 use crate::{
     arguments::{Datanode, Namenode, Up, default_directory},
     client_settings, detach,
-    ports::{TRANSFER_PORT, name_of},
+    ports::{TRANSFER_PORT, WEB_ADDRESS_KEY, advertised_name_of},
     process::{StopSignals, say},
     roles::{Cluster, Master, Member},
     status::{count, problems},
@@ -40,18 +42,23 @@ pub(crate) async fn up(up: Up) -> Result<()> {
 
 pub(crate) async fn namenode(namenode: Namenode) -> Result<()> {
     let mut signals = StopSignals::listen()?;
-    let master = Master::start(&namenode.dir, &namenode.server).await?;
-    let joining = format!("howdah datanode --dir DIR --namenode {}", name_of(master.addresses.rpc));
+    let master = Master::start(&namenode.dir, &namenode.server, namenode.server.gate()?, namenode.outside_port).await?;
+    let address = advertised_name_of(master.addresses.rpc, namenode.server.advertised_host());
+    let mut joining = format!("howdah datanode --dir DIR --namenode {address}");
+    if !master.addresses.rpc.ip().is_loopback() {
+        joining += ", and on other hosts --listen 0.0.0.0:9866 and the same --secret-file as here";
+    }
     say(&format!("The NameNode is up.\n{}Add DataNodes with {joining}\n", directions(&master)))?;
     signals.next().await;
     signals.interrupting(master.stop()).await;
     Ok(())
 }
 
-pub(crate) async fn datanode(Datanode { dir, namenode, server }: Datanode) -> Result<()> {
+pub(crate) async fn datanode(Datanode { dir, namenode, advertise_outside, server }: Datanode) -> Result<()> {
     let mut signals = StopSignals::listen()?;
     let listen = server.main_address(TRANSFER_PORT);
-    let member = Member::start(dir, listen, namenode.clone(), server.settings()?, server.gate()).await?;
+    let advertising = Advertising { inside: server.advertise.clone(), outside: advertise_outside };
+    let member = Member::start(dir, listen, advertising, namenode.clone(), server.settings()?, server.gate()?).await?;
     let address = member.datanode.id().transfer_address();
     say(&format!("The DataNode is up at {address}, and joins the NameNode at {namenode} as soon as that answers.\n"))?;
     signals.next().await;
@@ -62,10 +69,10 @@ pub(crate) async fn datanode(Datanode { dir, namenode, server }: Datanode) -> Re
 /// How to reach a master, set off by blank lines.
 pub(crate) fn directions(master: &Master) -> String {
     format!(
-        "\n  Files     hdfs://{}\n  Web view  http://{}/\n  Stored in {}\n\n\
+        "\n  Files     {}\n  Web view  http://{}/\n  Stored in {}\n\n\
          Point dfs, mrjob and Hadoop's own commands at it with\n\n  export HADOOP_CONF_DIR={}\n\n",
-        name_of(master.addresses.rpc),
-        name_of(master.addresses.web),
+        master.settings.get(DEFAULT_FS).unwrap_or_default(),
+        master.settings.get(WEB_ADDRESS_KEY).unwrap_or_default(),
         master.dir.display(),
         quoted(&client_settings::directory(&master.dir))
     )

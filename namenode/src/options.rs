@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use howdah_gate::Credential;
 use howdah_wire::settings::{Error, Settings};
 
 use crate::cluster::Patience;
@@ -10,6 +11,8 @@ pub(crate) const BLOCK_BYTES_MIN_KEY: &str = "dfs.namenode.fs-limits.min-block-s
 pub(crate) const BLOCKS_PER_FILE_MAX_KEY: &str = "dfs.namenode.fs-limits.max-blocks-per-file";
 
 pub(crate) struct Options {
+    /// What the NameNode proves to DataNodes.
+    pub(crate) credential: Credential,
     pub(crate) replication: u16,
     pub(crate) replication_max: u16,
     pub(crate) block_bytes: u64,
@@ -49,6 +52,7 @@ impl Options {
         };
         let trash_interval = minutes("fs.trash.interval")?.unwrap_or(24 * 60 * minute);
         Ok(Self {
+            credential: settings.secret()?.map_or(Credential::None, Credential::Secret),
             replication: settings.number("dfs.replication", 3)?,
             replication_max: settings.number("dfs.replication.max", 512)?,
             block_bytes: settings.size("dfs.blocksize", 128 << 20)?,

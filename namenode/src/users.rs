@@ -6,8 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use howdah_gate::Trust;
-use howdah_wire::rpc::Caller;
+use howdah_wire::rpc::{Caller, SYSTEM_USER};
 use parking_lot::RwLock;
 
 use crate::{
@@ -21,7 +20,7 @@ const GROUPS_LIFETIME: Duration = Duration::from_secs(300);
 const CACHED_USERS_MAX: usize = 10_000;
 
 pub(crate) struct Users {
-    /// The NameNode's operating-system user, when the kernel vouches for the caller and when it does not.
+    /// The NameNode's operating-system user, when an insider claims it and when anyone else does.
     system: Arc<User>,
     claimed_superuser: Arc<User>,
     supergroup: Arc<str>,
@@ -51,8 +50,8 @@ impl Users {
     }
 
     pub(crate) fn identify(&self, caller: &Caller) -> Arc<User> {
-        if caller.user == self.system.name {
-            return Arc::clone(if caller.trust == Trust::Owner { &self.system } else { &self.claimed_superuser });
+        if caller.user == self.system.name || (caller.trust.is_insider() && &*caller.user == SYSTEM_USER) {
+            return Arc::clone(if caller.trust.is_insider() { &self.system } else { &self.claimed_superuser });
         }
         if let Some((_, user)) =
             self.others.read().get(&caller.user).filter(|(since, _)| since.elapsed() < GROUPS_LIFETIME)

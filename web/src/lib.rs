@@ -42,8 +42,8 @@ const DEFAULT_HEADERS: [(HeaderName, &str); 5] = [
 
 /// The web view and WebHDFS, for the cluster that `client` points at.
 ///
-/// A page is shown as `client`'s user only if its extensions hold [`howdah_gate::Trust::Owner`]. Any other is shown
-/// as a user without privileges. A WebHDFS request names its own user.
+/// A page is shown as `client`'s user only if its extensions hold an insider's [`howdah_gate::Trust`]. Any other is
+/// shown as a user without privileges. A WebHDFS request names its own user.
 pub fn router(client: Client) -> Router {
     let asset =
         |content_type, body: &'static str| get(move || async move { ([(header::CONTENT_TYPE, content_type)], body) });

@@ -22,7 +22,7 @@ impl Clients {
     }
 
     fn acting_for(&self, trust: Option<Trust>) -> &Client {
-        if trust == Some(Trust::Owner) { &self.owner } else { &self.stranger }
+        if trust.is_some_and(Trust::is_insider) { &self.owner } else { &self.stranger }
     }
 }
 

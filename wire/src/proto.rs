@@ -13,3 +13,12 @@ impl hdfs::DatanodeId {
         format!("{}:{}", self.ip_address, self.transfer_port)
     }
 }
+
+impl hdfs::DatanodeInfo {
+    /// The node that a client names, as other nodes reach it.
+    pub fn inside_id(&self) -> hdfs::DatanodeId {
+        let inside = self.inside_address().rsplit_once(':').and_then(|(ip, port)| Some((ip, port.parse().ok()?)));
+        let (ip, transfer_port) = inside.unwrap_or((&self.id.ip_address, self.id.transfer_port));
+        hdfs::DatanodeId { ip_address: ip.to_owned(), transfer_port, ..self.id.clone() }
+    }
+}

@@ -4,6 +4,7 @@
 //! A deprecated key and its successor are one setting. `final` protects a value from later files, but not from
 //! [`Settings::set`]. There are no built-in values: whoever reads a setting names its default.
 
+mod credential;
 mod deprecated;
 mod options;
 mod units;
@@ -16,6 +17,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use credential::{SECRET_FILE, SECRET_FILE_VARIABLE};
 pub use deprecated::former_names;
 pub use options::GenericOptions;
 pub use units::parse_size;
@@ -50,6 +52,8 @@ pub enum Error {
     Value { key: String, value: String, file: Option<PathBuf>, expected: String },
     #[error("{option} must be followed by {expected}")]
     Option { option: &'static str, expected: String },
+    #[error("{0}")]
+    Credential(String),
 }
 
 impl Settings {

@@ -76,8 +76,8 @@ impl Worker {
         let budget = MemoryBudget::new(settings.size(SHUFFLE_MEMORY, SHUFFLE_MEMORY_DEFAULT_BYTES)?.try_into()?);
         let listener = howdah_gate::listen(SocketAddr::new(listen, 0))?;
         let shuffle_address = listener.local_addr()?;
-        let scheduler = rpc::Client::new(scheduler, client.user());
-        let (id, jobs, fetcher) = (uuid::Uuid::new_v4().as_u64_pair().0, Jobs::default(), Fetcher::new()?);
+        let scheduler = rpc::Client::new(scheduler, client.user()).proving(gate.credential());
+        let (id, jobs, fetcher) = (uuid::Uuid::new_v4().as_u64_pair().0, Jobs::default(), Fetcher(gate.credential()));
         let shared = Arc::new(Shared { id, datanode, client, dir, budget, jobs, fetcher });
 
         let stop = CancellationToken::new();

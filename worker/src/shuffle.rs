@@ -5,16 +5,17 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use axum::{
     Router,
-    body::Body,
+    body::{Body, to_bytes},
     extract::{Path, State},
-    http::StatusCode,
+    http::{Request, StatusCode},
     routing::post,
 };
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use howdah_gate::Credential;
 use howdah_mrjob::engine::{self, Run, Scratch};
 use howdah_wire::proto::worker::{AttemptId, JobId, ShuffleSource};
 use prost::Message;
@@ -32,6 +33,8 @@ const FETCHES_AT_ONCE: usize = 5;
 const FRAMES_AHEAD: usize = 8;
 /// A worker that is silent for this long is given up, and its maps run again.
 const SILENCE_MAX: Duration = Duration::from_secs(20);
+/// A refusal is one line.
+const REFUSAL_BYTES_MAX: usize = 4 << 10;
 
 pub(crate) fn router(shared: Arc<Shared>) -> Router {
     Router::new().route("/v1/shuffle/{scheduler_started_ms}/{job}/{partition}", post(serve)).with_state(shared)
@@ -85,19 +88,15 @@ pub(crate) async fn gather(
     stream::iter(0..sources.len()).map(gather_one).buffer_unordered(FETCHES_AT_ONCE).try_concat().await
 }
 
-pub(crate) struct Fetcher(reqwest::Client);
+pub(crate) struct Fetcher(pub(crate) Credential);
 
 impl Fetcher {
-    pub(crate) fn new() -> Result<Self> {
-        let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        Ok(Self(builder.connect_timeout(SILENCE_MAX).read_timeout(SILENCE_MAX).build()?))
-    }
-
     async fn fetch(&self, reduce: AttemptId, source: &ShuffleSource, scratch: Arc<Scratch>) -> Result<Vec<Run>> {
         let response = self.request(reduce, source).await.with_context(|| FetchError::of(source))?;
         // If this future is dropped, the stream ends, and with it the thread that reads it.
         let dropped = CancellationToken::new();
-        let chunks = response.bytes_stream().map_err(io::Error::other).take_until(dropped.clone().cancelled_owned());
+        let chunks =
+            response.into_data_stream().map_err(io::Error::other).take_until(dropped.clone().cancelled_owned());
         let _guard = dropped.drop_guard();
         let stream = SyncIoBridge::new(StreamReader::new(Box::pin(chunks)));
         Ok(spawn_blocking(move || engine::read_runs(stream, &scratch))
@@ -105,11 +104,14 @@ impl Fetcher {
             .with_context(|| FetchError::of(source))??)
     }
 
-    async fn request(&self, reduce: AttemptId, source: &ShuffleSource) -> Result<reqwest::Response> {
+    async fn request(&self, reduce: AttemptId, source: &ShuffleSource) -> Result<Body> {
         let JobId { scheduler_started_ms, number } = reduce.job;
-        let url = format!("http://{}/v1/shuffle/{scheduler_started_ms}/{number}/{}", source.address, reduce.task.index);
-        let response = self.0.post(url).body(source.encode_to_vec()).send().await?;
-        ensure!(response.status().is_success(), "{}", response.text().await?.trim_end());
-        Ok(response)
+        let path = format!("/v1/shuffle/{scheduler_started_ms}/{number}/{}", reduce.task.index);
+        let request = Request::post(path).body(source.encode_to_vec().into())?;
+        let (head, body) = howdah_gate::http::send(&self.0, &source.address, request, SILENCE_MAX).await?.into_parts();
+        if !head.status.is_success() {
+            bail!("{}", String::from_utf8_lossy(&to_bytes(body, REFUSAL_BYTES_MAX).await?).trim_end());
+        }
+        Ok(body)
     }
 }

@@ -15,7 +15,7 @@ pub(super) async fn visible_bytes(client: &Client, path: &DfsPath, block: &Locat
         let host = client.config().host(&node.id);
         let host = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
         let address = format!("{host}:{}", node.id.ipc_port);
-        let datanode = rpc::Client::new(&address, client.user());
+        let datanode = rpc::Client::new(&address, client.user()).proving(client.rpc().credential().clone());
         match tokio::time::timeout(client.config().socket_timeout, datanode.call(&request)).await {
             Ok(Ok(response)) => return Ok(response.length),
             // The writer has yet to reach this node.

@@ -49,7 +49,7 @@ impl Server {
         let snapshot = self.node.block(block).and_then(|block| self.node.store.snapshot(block));
         let outcome = snapshot.map_err(Error::from).and_then(|snapshot| {
             (request.targets.iter())
-                .try_for_each(|to| self.send_copy(&block.pool_id, block.block_id, &snapshot, &to.id))
+                .try_for_each(|to| self.send_copy(&block.pool_id, block.block_id, &snapshot, &to.inside_id()))
         });
         conclude(socket, outcome)
     }

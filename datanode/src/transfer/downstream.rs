@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use howdah_gate::Protocol;
 use howdah_wire::{
     proto::{
         hdfs::DatanodeId,
@@ -16,7 +17,7 @@ use howdah_wire::{
 };
 use parking_lot::Mutex;
 use rustix::net::SendFlags;
-use tokio::{net::TcpStream, runtime::Handle};
+use tokio::runtime::Handle;
 
 use super::socket::{Alarm, Socket};
 use crate::node::Node;
@@ -27,7 +28,7 @@ const IDLE_CONNECTIONS_MAX: usize = 256;
 /// A connection to the next node.
 pub(super) struct Downstream {
     pub(super) socket: Socket,
-    /// The node's advertised `ip:port`, by which a writer knows it.
+    /// The `ip:port` that was dialled.
     pub(super) address: String,
 }
 
@@ -49,10 +50,12 @@ impl Neighbours {
         let Some(next) = request.targets.first() else { return Ok(None) };
         let mut operation = Vec::new();
         Operation::Write(for_next_node(request)).encode(&mut operation);
-        let address = next.id.transfer_address();
+        let (inside, address) = (next.inside_id(), next.id.transfer_address());
         let timeout = self.node.tuning.pipeline_timeout(request.targets.len());
-        let mut response = match self.ask(&next.id, &operation, timeout) {
-            Ok((socket, response)) if response.is_success() => return Ok(Some(Downstream { socket, address })),
+        let mut response = match self.ask(&inside, &operation, timeout) {
+            Ok((socket, response)) if response.is_success() => {
+                return Ok(Some(Downstream { socket, address: inside.transfer_address() }));
+            }
             Ok((_, response)) => response,
             Err(error) => {
                 OperationResponse::failure(Status::Error, format!("cannot reach the DataNode {address}: {error}"))
@@ -106,10 +109,11 @@ impl Neighbours {
             if let Ok(stream) = short_circuit::connect(node).await {
                 return Socket::local(stream, Arc::clone(&self.alarm), timeout);
             }
-            let connecting = tokio::time::timeout(timeout, TcpStream::connect((node.ip_address.as_str(), port)));
+            let credential = self.node.gate.credential();
+            let connecting = credential.connect((node.ip_address.as_str(), port), Protocol::Transfer);
+            let connecting = tokio::time::timeout(timeout, connecting);
             let stream =
                 self.node.stop.run_until_cancelled(connecting).await.ok_or(io::ErrorKind::Interrupted)???;
-            stream.set_nodelay(true)?;
             Socket::new(stream, Arc::clone(&self.alarm), timeout)
         })
     }

@@ -3,7 +3,7 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use howdah_gate::Audience;
+use howdah_gate::Seat;
 use howdah_wire::{
     proto::transfer::{OperationResponse, ShortCircuitAccess, Status},
     transfer::short_circuit,
@@ -43,13 +43,14 @@ impl Server {
     }
 
     async fn attend_locally(self: Arc<Self>, stream: UnixStream) -> io::Result<()> {
-        let admitted = self.node.gate.admit(short_circuit::trust(&stream), Audience::Files);
+        let trust = short_circuit::trust(&stream);
+        let seat = Seat::take(trust);
+        // A peer that never speaks gets no thread.
+        let (eviction, speaking) = (seat.eviction(), self.node.stop.run_until_cancelled(stream.readable()));
+        eviction.run_until_cancelled(speaking).await.flatten().ok_or(io::ErrorKind::Interrupted)??;
         let socket = Socket::local(stream, Arc::clone(&self.alarm), self.node.tuning.client_timeout)?;
-        let socket = match admitted {
-            Ok(()) => self.attend(socket, None).await?,
-            Err(refusal) => super::turn_away(&socket, &refusal).map(|()| socket)?,
-        };
-        self.linger(UnixStream::from_std(socket.stream.into())?).await
+        let socket = self.attend(socket, trust, seat, None).await?;
+        self.linger(UnixStream::from_std(socket.into_stream().into())?).await
     }
 
     /// A refusal is no failure: the reader goes on over TCP.

@@ -13,11 +13,12 @@ mod local;
 mod pipeline;
 mod read;
 mod socket;
+mod watch;
 mod write;
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
-use howdah_gate::Audience;
+use howdah_gate::{Audience, Protocol, Seat, Trust, Visit};
 use howdah_wire::{
     proto::transfer::{OperationResponse, Status},
     transfer::Operation,
@@ -35,6 +36,8 @@ use crate::node::{Node, TRANSFERS_MAX};
 
 /// How long a peer gets to read why its connection ends.
 const LINGER: Duration = Duration::from_secs(3);
+/// A client sends its operation in one piece, and one that stalls inside it must not keep a thread for long.
+const FIRST_OPERATION_TIME_MAX: Duration = Duration::from_secs(20);
 
 pub(crate) struct Server {
     node: Arc<Node>,
@@ -76,47 +79,54 @@ impl Server {
     pub(crate) async fn serve(self: Arc<Self>, listener: TcpListener) {
         // Also when the runtime drops this task, which then waits for the threads.
         let _alarm = RingOnDrop(&self.alarm);
-        while let Some((stream, peer)) = self.node.stop.run_until_cancelled(howdah_gate::accept(&listener)).await {
-            let server = Arc::clone(&self);
-            self.node.spawn(async move {
-                if let Err(error) = server.attend_over_tcp(stream, peer).await {
+        let server = Arc::clone(&self);
+        let attend = move |visit: Visit| {
+            let (peer, attended) = (visit.peer, Arc::clone(&server).attend_over_tcp(visit));
+            // On a task of the node's, which outlasts the connection's thread.
+            server.node.spawn(async move {
+                if let Err(error) = attended.await {
                     tracing::debug!(%peer, %error, "a transfer connection ended");
                 }
             });
-        }
-    }
-
-    async fn attend_over_tcp(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) -> io::Result<()> {
-        let node = &self.node;
-        let admitted = node.gate.admit(node.gate.trust(&stream), Audience::Files);
-        let socket = Socket::new(stream, Arc::clone(&self.alarm), node.tuning.client_timeout)?;
-        let socket = match admitted {
-            Ok(()) => self.attend(socket, Some(peer)).await?,
-            Err(refusal) => turn_away(&socket, &refusal).map(|()| socket)?,
+            std::future::ready(Ok(()))
         };
-        self.linger(TcpStream::from_std(socket.stream.into())?).await
+        self.node.gate.serve(listener, Protocol::Transfer, &self.node.stop, attend).await;
     }
 
-    /// Serves an admitted connection on a thread. Gives it back if its peer has been told of a failure.
-    async fn attend(self: &Arc<Self>, mut socket: Socket, peer: Option<SocketAddr>) -> io::Result<Socket> {
+    async fn attend_over_tcp(self: Arc<Self>, Visit { stream, peer, trust, seat, .. }: Visit) -> io::Result<()> {
+        let socket = Socket::new(stream, Arc::clone(&self.alarm), self.node.tuning.client_timeout)?;
+        let socket = self.attend(socket, trust, seat, Some(peer)).await?;
+        self.linger(TcpStream::from_std(socket.into_stream().into())?).await
+    }
+
+    /// Serves a connection on a thread, if it is admitted. Gives it back if its peer has been told of a failure.
+    async fn attend(
+        self: &Arc<Self>,
+        mut socket: Socket,
+        trust: Trust,
+        seat: Seat,
+        peer: Option<SocketAddr>,
+    ) -> io::Result<Socket> {
+        if let Err(refusal) = self.node.gate.admit(trust, Audience::Files) {
+            return turn_away(&socket, &refusal).map(|()| socket);
+        }
         let Ok(_transfer) = self.node.transfers.try_acquire() else {
             let cause = format!("this DataNode is at its limit of {TRANSFERS_MAX} connections");
             return turn_away(&socket, &cause).map(|()| socket);
         };
-        let server = Arc::clone(self);
-        (self.node)
-            .on_disk(move |_| match server.converse(&mut socket) {
-                Err(End::Lost(error)) => Err(error),
-                Err(End::Failed(cause)) => {
-                    tracing::warn!(peer = peer.map(tracing::field::display), "a transfer failed: {cause}");
-                    Ok(socket)
-                }
-            })
-            .await
+        let (server, watch) = (Arc::clone(self), socket.watch(seat));
+        let conversation = self.node.on_disk(move |_| match server.converse(&mut socket) {
+            Err(End::Lost(error)) => Err(error),
+            Err(End::Failed(cause)) => {
+                tracing::warn!(peer = peer.map(tracing::field::display), "a transfer failed: {cause}");
+                Ok(socket)
+            }
+        });
+        watch.during(conversation).await
     }
 
     fn converse(&self, socket: &mut Socket) -> Result<std::convert::Infallible, End> {
-        let mut patience = self.node.tuning.client_timeout;
+        let mut patience = self.node.tuning.client_timeout.min(FIRST_OPERATION_TIME_MAX);
         loop {
             let refuse = |socket, status, cause: &dyn ToString| {
                 refuse(socket, &OperationResponse::failure(status, cause.to_string()))

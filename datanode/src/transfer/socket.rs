@@ -8,12 +8,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+use howdah_gate::Seat;
 use howdah_wire::{checksum::malformed, packet::PACKET_BYTES_MAX, transfer::encode_message};
 use rustix::{
     event::{EventfdFlags, PollFd, PollFlags, Timespec},
     io::Errno,
     net::{RecvFlags, SendFlags},
 };
+
+use super::watch::Watch;
 
 /// Holds an operation and a small file.
 const INBOX_BYTES_MIN: usize = 16 << 10;
@@ -61,12 +64,14 @@ impl Drop for RingOnDrop<'_> {
 
 /// A non-blocking stream, and what has arrived on it and is not yet used.
 pub(super) struct Socket {
-    pub(super) stream: OwnedFd,
+    pub(super) stream: Arc<OwnedFd>,
     /// A Unix socket, rather than TCP.
     pub(super) is_local: bool,
     pub(super) alarm: Arc<Alarm>,
     /// How long the peer may stall.
     pub(super) timeout: Duration,
+    /// On a connection that a peer made.
+    watch: Option<Arc<Watch>>,
     inbox: Vec<u8>,
     start: usize,
     end: usize,
@@ -84,7 +89,22 @@ impl Socket {
     }
 
     fn over(stream: OwnedFd, is_local: bool, alarm: Arc<Alarm>, timeout: Duration) -> Self {
-        Self { stream, is_local, alarm, timeout, inbox: vec![0; INBOX_BYTES_MIN], start: 0, end: 0 }
+        let (stream, inbox) = (Arc::new(stream), vec![0; INBOX_BYTES_MIN]);
+        Self { stream, is_local, alarm, timeout, watch: None, inbox, start: 0, end: 0 }
+    }
+
+    pub(super) fn watch(&mut self, seat: Seat) -> Arc<Watch> {
+        Arc::clone(self.watch.insert(Watch::new(seat, &self.stream)))
+    }
+
+    pub(super) fn into_stream(self) -> OwnedFd {
+        Arc::into_inner(self.stream).expect("a watch holds the stream only while its connection is served")
+    }
+
+    fn note_progress(&self) {
+        if let Some(watch) = &self.watch {
+            watch.note_progress(self.received().len());
+        }
     }
 
     pub(super) fn received(&self) -> &[u8] {
@@ -93,6 +113,7 @@ impl Socket {
 
     pub(super) fn consume(&mut self, bytes: usize) {
         self.start += bytes;
+        self.note_progress();
     }
 
     /// Takes in what has arrived, without waiting. `missing_bytes` is what the caller knows to be on its way.
@@ -105,7 +126,10 @@ impl Socket {
         let room_bytes = room.len().min(wanted_bytes);
         match rustix::net::recv(&self.stream, &mut room[..room_bytes], RecvFlags::empty()) {
             Ok((0, _)) => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the connection was closed")),
-            Ok((bytes, _)) => self.end += bytes,
+            Ok((bytes, _)) => {
+                self.end += bytes;
+                self.note_progress();
+            }
             Err(Errno::AGAIN | Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
@@ -179,6 +203,7 @@ impl Socket {
     pub(super) fn send_file(&self, file: &File, mut offset_bytes: u64, length_bytes: usize) -> io::Result<()> {
         let end_bytes = offset_bytes + length_bytes as u64;
         while offset_bytes < end_bytes {
+            self.note_progress();
             let left_bytes = (end_bytes - offset_bytes) as usize;
             match rustix::fs::sendfile(&self.stream, file, Some(&mut offset_bytes), left_bytes) {
                 Ok(0) => return Err(malformed("the replica's file has been cut short")),

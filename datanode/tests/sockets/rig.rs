@@ -52,6 +52,7 @@ impl Rig {
             listen: ([127, 0, 0, 1], 0).into(),
             namenode: self.namenode.address.to_string(),
             settings: self.settings.iter().cloned().collect(),
+            advertising: Default::default(),
             gate: Gate::default(),
         }
     }

@@ -35,6 +35,7 @@ Options, which follow the job's name:
   -D KEY=VALUE    Sets one of Hadoop's settings
   -fs URI         Names the cluster [default: HADOOP_CONF_DIR's, or hdfs://localhost:9000]
   -conf FILE      Reads settings from an XML file
+  --secret-file F Proves the cluster's secret, from another host or user
   -h, --help      Prints this help
   -V, --version   Prints the version
 

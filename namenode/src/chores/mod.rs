@@ -26,7 +26,9 @@ async fn ask<M: Method>(core: &Core, node: NodeId, request: &M, time_max: Durati
         .read()
         .node(node)
         .and_then(|node| Some(std::net::SocketAddr::new(node.ip, node.id.ipc_port.try_into().ok()?)))?;
-    let client = rpc::Client::new(address.to_string(), &*core.users.system().name).with_patience(Duration::ZERO);
+    let client = rpc::Client::new(address.to_string(), &*core.users.system().name)
+        .proving(core.options.credential.clone())
+        .with_patience(Duration::ZERO);
     let cause = match tokio::time::timeout(time_max, client.call(request)).await {
         Ok(Ok(response)) => return Some(response),
         Ok(Err(error)) => error.to_string(),

@@ -26,6 +26,8 @@ pub(crate) enum Health {
 pub(crate) struct Node {
     /// As it is given to clients.
     pub(crate) id: DatanodeId,
+    /// As it is given to clients beyond the network of the nodes, if that differs.
+    pub(crate) outside: Option<DatanodeId>,
     pub(crate) ip: IpAddr,
     /// Whether it listens on every address of the NameNode's host, so that a client finds it wherever it found that.
     pub(crate) shares_namenode_address: bool,

@@ -39,6 +39,7 @@ impl World {
             let node = Node {
                 id,
                 ip: ip.into(),
+                outside: None,
                 shares_namenode_address,
                 registration: 0,
                 usage,

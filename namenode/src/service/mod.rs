@@ -2,6 +2,7 @@
 //! is answered by the thread that applies it.
 
 mod absent;
+mod addresses;
 mod admin;
 mod attributes;
 mod client;

@@ -5,7 +5,6 @@
 
 use std::{
     collections::BTreeMap,
-    net::IpAddr,
     pin::pin,
     sync::Arc,
     time::{Duration, Instant},
@@ -18,7 +17,10 @@ use howdah_wire::{
 };
 use parking_lot::Mutex;
 
-use super::namespace::identifier;
+use super::{
+    addresses::{self, Whereabouts},
+    namespace::identifier,
+};
 use crate::{
     cluster::{Cluster, Condition, FromTheFuture, Node},
     core::Core,
@@ -65,9 +67,8 @@ impl NodeService {
     ) -> Result<RegisterResponse, Exception> {
         let core = &self.core;
         let mut id = request.id.ok_or_else(|| Kind::IllegalArgument.because("A registration needs an id"))?;
-        let bound: IpAddr =
-            id.ip_address.parse().map_err(|_| Kind::IllegalArgument.because("A DataNode needs an IP address"))?;
-        let ip = if bound.is_unspecified() { caller.address.ip().to_canonical() } else { bound };
+        let Whereabouts { ip, shares_namenode_address } = (addresses::locate(&id.ip_address, &caller).await)
+            .map_err(|objection| self.refuse(&id.uuid, &caller.address.ip().to_string(), &objection))?;
         id.ip_address = ip.to_string();
 
         let objection = objection(&core.state.read(), &request.cluster_id, request.seen.unwrap_or_default());
@@ -83,12 +84,11 @@ impl NodeService {
 
         // The low bits say which node it is.
         let registration = crate::random_u64() << 16 | u64::from(node.0);
-        let shares_namenode_address =
-            bound.is_unspecified() && (ip.is_loopback() || ip == caller.local_address.ip().to_canonical());
         let usage = request.usage.unwrap_or_default();
         let last_contact = Instant::now();
         let record = Node {
             id,
+            outside: request.outside,
             ip,
             shares_namenode_address,
             registration,

@@ -61,11 +61,7 @@ pub(super) fn status_for_writer(state: &State, cluster: &Cluster, file: InodeId)
 
 /// How `caller` reaches a node.
 fn address(node: &Node, caller: &Caller) -> DatanodeInfo {
-    let mut id = node.id.clone();
-    if node.shares_namenode_address {
-        id.ip_address = caller.local_address.ip().to_canonical().to_string();
-    }
-    DatanodeInfo { id, rack: Some(RACK.to_owned()), ..DatanodeInfo::default() }
+    DatanodeInfo { rack: Some(RACK.to_owned()), ..super::addresses::route(node, caller) }
 }
 
 /// How `caller` reaches a node, and how the node is doing.

@@ -36,10 +36,12 @@ Generic options:
   -fs URI         The cluster, such as hdfs://localhost:9000, or file:/// for this machine
   -conf FILE      An XML file of settings
   -D KEY=VALUE    One setting, such as dfs.replication=1
+  --secret-file F The cluster's secret, which admits another user or host
 
 Environment:
   HADOOP_CONF_DIR     A cluster's conf directory. Without it the cluster is hdfs://localhost:9000
   HADOOP_USER_NAME    The user to act as
+  HOWDAH_SECRET_FILE  Stands in for --secret-file
 
 A path is absolute, relative to /user/NAME, or an hdfs:// or file:/// URI. Quote globs.
 A command's dash is optional. `dfs -help COMMAND` explains its flags.

@@ -24,7 +24,7 @@ impl Users {
     }
 
     pub(super) fn client(&self, name: &str, trust: Option<Trust>) -> Client {
-        let is_stranger = trust != Some(Trust::Owner);
+        let is_stranger = !trust.is_some_and(Trust::is_insider);
         let (mut clients, key) = (self.clients.lock(), (name.to_owned(), is_stranger));
         if clients.len() == CLIENTS_MAX && !clients.contains_key(&key) {
             clients.clear();

@@ -24,12 +24,14 @@ use crate::{
 /// Who is at the other end of a connection.
 #[derive(Debug)]
 pub struct Caller {
-    /// The name that the client claims.
+    /// The name that the client claims, or the one in a task's ticket.
     pub user: Arc<str>,
     pub trust: Trust,
     pub address: SocketAddr,
     /// The server's address, as this caller reached it.
     pub local_address: SocketAddr,
+    /// Whether it came through the port for clients beyond the network of the nodes.
+    pub is_outside: bool,
 }
 
 /// Tells a repeated call from a new one.

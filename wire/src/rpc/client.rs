@@ -11,6 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use howdah_gate::Credential;
 use parking_lot::Mutex;
 use prost::Message;
 
@@ -42,11 +43,19 @@ pub enum Error {
     Interrupted { address: String, cause: io::Error },
 }
 
+impl Error {
+    /// Whether the two sides could not prove the same secret, which needs an operator.
+    pub fn is_about_secret(&self) -> bool {
+        matches!(self, Self::Unreachable { cause, .. } if cause.kind() == io::ErrorKind::PermissionDenied)
+    }
+}
+
 /// Calls one server as one user. Clones share a connection.
 #[derive(Clone)]
 pub struct Client {
     shared: Arc<Shared>,
     patience: Duration,
+    credential: Credential,
 }
 
 struct Shared {
@@ -78,7 +87,16 @@ impl Client {
             connection: Mutex::new(None),
             connecting: tokio::sync::Mutex::new(()),
         };
-        Self { shared: Arc::new(shared), patience: PATIENCE_DEFAULT }
+        Self { shared: Arc::new(shared), patience: PATIENCE_DEFAULT, credential: Credential::None }
+    }
+
+    /// Sets what each connection proves, to a server that must prove the same.
+    pub fn proving(self, credential: Credential) -> Self {
+        Self { credential, ..self }
+    }
+
+    pub fn credential(&self) -> &Credential {
+        &self.credential
     }
 
     /// Sets how long a call is repeated once the server is lost. A server that was never reached fails a call at once.
@@ -115,7 +133,8 @@ impl Client {
                 }
             };
             let waited = first_failure.get_or_insert_with(Instant::now).elapsed();
-            let hopeless = cause.kind() == io::ErrorKind::InvalidData || self.shared.connection.lock().is_none();
+            let hopeless = matches!(cause.kind(), io::ErrorKind::InvalidData | io::ErrorKind::PermissionDenied)
+                || self.shared.connection.lock().is_none();
             if hopeless || waited >= self.patience {
                 let address = self.shared.address.clone();
                 return Err(if sends == 0 {
@@ -140,7 +159,7 @@ impl Client {
         let real = self.shared.is_for_stranger.then(|| frame::STRANGER.to_owned());
         let user = User { effective: Some(self.shared.user.clone()), real };
         let context = ConnectionContext { user: Some(user), protocol: Some(protocol.to_owned()) };
-        let opening = Connection::open(&self.shared.address, |buffer| {
+        let opening = Connection::open(&self.shared.address, &self.credential, |buffer| {
             frame::put(buffer, &self.header(frame::CONTEXT_ID, -1));
             frame::put(buffer, &context);
         });

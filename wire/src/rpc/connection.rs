@@ -3,6 +3,7 @@
 use std::{io, sync::Arc, time::Duration};
 
 use foldhash::HashMap;
+use howdah_gate::{Credential, Protocol};
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::{
@@ -47,9 +48,13 @@ struct Shared {
 
 impl Connection {
     /// Connects, and queues the preamble and the frame that `context` writes.
-    pub(super) async fn open(address: &str, context: impl FnOnce(&mut Vec<u8>)) -> io::Result<Self> {
-        let mut stream = timeout(CONNECT_TIME_MAX, TcpStream::connect(address)).await??;
-        stream.set_nodelay(true)?;
+    pub(super) async fn open(
+        address: &str,
+        credential: &Credential,
+        context: impl FnOnce(&mut Vec<u8>),
+    ) -> io::Result<Self> {
+        let mut stream = timeout(CONNECT_TIME_MAX, credential.connect(address, Protocol::Rpc)).await??;
+        howdah_gate::notice_lost_host(&stream)?;
         let mut opening = [&frame::MAGIC[..], &[frame::VERSION, 0, 0]].concat();
         frame::append(&mut opening, context);
         stream.write_all(&opening).await?;

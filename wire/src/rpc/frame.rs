@@ -17,7 +17,7 @@ pub(super) const PING_ID: i32 = -4;
 pub(super) const SASL_ID: i32 = -33;
 
 const LENGTH_BYTES: usize = 4;
-/// What an idle connection keeps, in each direction.
+/// What a connection keeps between calls, in each direction.
 pub(super) const BUFFER_BYTES_IDLE_MAX: usize = 128 << 10;
 
 /// Appends one frame, whose content `write` produces.
@@ -55,9 +55,18 @@ impl Inbox {
     /// Drops the first frame, whose content has `length` bytes.
     pub(super) fn consume(&mut self, length: usize) {
         self.0.advance(LENGTH_BYTES + length);
-        if self.0.is_empty() && length > BUFFER_BYTES_IDLE_MAX {
-            self.0 = BytesMut::new();
+        if length > BUFFER_BYTES_IDLE_MAX && self.0.len() < length {
+            self.shrink();
         }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Keeps only the memory that the content needs.
+    pub(super) fn shrink(&mut self) {
+        self.0 = BytesMut::from(&self.0[..]);
     }
 
     /// The buffer to read into.

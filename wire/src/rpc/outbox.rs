@@ -26,6 +26,10 @@ impl Outbox {
         self.frames.lock().len()
     }
 
+    pub(super) fn shrink(&self) {
+        self.frames.lock().shrink_to_fit();
+    }
+
     /// Replaces the content of `batch` with everything that is waiting.
     pub(super) fn take(&self, batch: &mut Vec<u8>) {
         batch.clear();

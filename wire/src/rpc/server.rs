@@ -5,16 +5,18 @@
 
 use std::{
     io,
+    net::SocketAddr,
+    pin::pin,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
-use howdah_gate::{Audience, Gate, Trust};
+use howdah_gate::{Audience, Gate, Protocol, Seat, Trust, Visit};
 use prost::Message;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
-    time::timeout,
+    time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -38,6 +40,8 @@ const UNANSWERED_CALLS_MAX: usize = 4_096;
 const UNSENT_BYTES_MAX: usize = 256 << 10;
 /// How long a peer may take over its preamble, or leave a batch of replies unread.
 const STALL_TIME_MAX: Duration = Duration::from_secs(60);
+/// A connection that is silent for one to two of these gives up its buffers.
+const DOZE_TIME: Duration = Duration::from_secs(1);
 /// Closing a socket with unread bytes resets it, and the peer may then miss the reason.
 const LINGER_TIME: Duration = Duration::from_secs(1);
 
@@ -76,27 +80,20 @@ impl Router {
 
 /// Serves until `stop` is cancelled, which also ends every connection.
 pub async fn serve(listener: TcpListener, router: Router, gate: Gate, stop: CancellationToken) {
-    let router = Arc::new(router);
-    while let Some((stream, peer)) = stop.run_until_cancelled(howdah_gate::accept(&listener)).await {
-        let connection = Connection {
-            trust: gate.trust(&stream),
-            stream,
-            router: Arc::clone(&router),
-            gate: gate.clone(),
-            outbox: Arc::default(),
-            session: None,
-        };
-        tokio::spawn(stop.child_token().run_until_cancelled_owned(async move {
-            if let Err(error) = connection.run().await {
-                tracing::debug!(%peer, %error, "an RPC connection ended");
-            }
-        }));
-    }
+    let (router, rules) = (Arc::new(router), gate.clone());
+    let attend = move |Visit { stream, peer, trust, task_user, seat }| {
+        let (router, gate) = (Arc::clone(&router), rules.clone());
+        Connection { stream, peer, trust, task_user, seat, router, gate, outbox: Arc::default(), session: None }.run()
+    };
+    gate.serve(listener, Protocol::Rpc, &stop, attend).await;
 }
 
 struct Connection {
     stream: TcpStream,
+    peer: SocketAddr,
     trust: Trust,
+    task_user: Option<String>,
+    seat: Seat,
     router: Arc<Router>,
     gate: Gate,
     outbox: Arc<Outbox>,
@@ -118,21 +115,44 @@ impl Connection {
 
         let mut inbox = Inbox::default();
         let mut batch = Vec::new();
+        let mut doze = pin!(sleep(DOZE_TIME));
         loop {
             let wants_bytes = match self.handle_frames(&mut inbox) {
                 Ok(wants_bytes) => wants_bytes,
                 Err(exception) => return self.fail(exception).await,
             };
             self.outbox.take(&mut batch);
+            self.seat.hold(inbox.len() + batch.len());
             if !batch.is_empty() {
                 timeout(STALL_TIME_MAX, self.stream.write_all(&batch)).await??;
+                self.seat.touch();
                 continue;
             }
             tokio::select! {
                 biased;
-                read = self.stream.read_buf(inbox.spare()), if wants_bytes => if read? == 0 { return Ok(()) },
+                read = self.stream.read_buf(inbox.spare()), if wants_bytes => match read? {
+                    0 => return Ok(()),
+                    _ => self.seat.touch(),
+                },
                 () = self.outbox.filled() => {}
+                () = &mut doze => {
+                    if self.seat.silence() >= DOZE_TIME {
+                        self.doze(&mut inbox, &mut batch, wants_bytes).await?;
+                    }
+                    doze.set(sleep(DOZE_TIME));
+                }
             }
+        }
+    }
+
+    /// Waits for something to do, without buffers.
+    async fn doze(&self, inbox: &mut Inbox, batch: &mut Vec<u8>, wants_bytes: bool) -> io::Result<()> {
+        inbox.shrink();
+        batch.shrink_to_fit();
+        self.outbox.shrink();
+        tokio::select! {
+            readable = self.stream.readable(), if wants_bytes => readable,
+            () = self.outbox.filled() => Ok(()),
         }
     }
 
@@ -178,15 +198,16 @@ impl Connection {
     fn open_session(&self, context: ConnectionContext) -> Result<Session, Exception> {
         let claimed = context.user.unwrap_or_default();
         let trust = if claimed.real() == frame::STRANGER { Trust::Stranger } else { self.trust };
-        let user = claimed.effective.unwrap_or_default();
+        let user = self.task_user.clone().or(claimed.effective).unwrap_or_default();
         if user.is_empty() || user.len() > USER_NAME_BYTES_MAX {
             return Err(malformed(format_args!("a user name must have 1 to {USER_NAME_BYTES_MAX} bytes")));
         }
         let caller = Caller {
             user: user.into(),
             trust,
-            address: self.stream.peer_addr().map_err(malformed)?,
+            address: self.peer,
             local_address: self.stream.local_addr().map_err(malformed)?,
+            is_outside: self.gate.faces_outside(),
         };
         Ok(Session { caller: Arc::new(caller), outbox: Arc::clone(&self.outbox), unanswered: 0.into() })
     }

@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::{DEFAULT_FS, Error, Settings};
+use super::{DEFAULT_FS, Error, SECRET_FILE, Settings};
 
 /// `-conf FILE`, `-fs URI` and `-D key=value`. Whatever their order, each of these outranks the ones before it.
+/// `--secret-file FILE` is short for a `-D`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct GenericOptions {
     pub files: Vec<PathBuf>,
@@ -39,6 +40,11 @@ impl GenericOptions {
             "-fs" => {
                 let uri = value.to_str().filter(|uri| !uri.is_empty() && !uri.starts_with('-'));
                 self.file_system = Some(uri.ok_or_else(|| refuse("a URI such as hdfs://localhost:9000"))?.to_owned());
+            }
+            "-secret-file" => {
+                let file =
+                    value.to_str().filter(|file| !file.is_empty()).ok_or_else(|| refuse("the name of a file"))?;
+                self.definitions.push((SECRET_FILE.to_owned(), file.to_owned()));
             }
             _ => {
                 let definition = value.to_str().and_then(Self::parse_definition);
@@ -81,5 +87,5 @@ fn recognize(argument: &str) -> Option<(&'static str, Option<&str>)> {
         return Some(("-D", Some(definition).filter(|definition| !definition.is_empty())));
     }
     let (name, value) = argument.split_once('=').map_or((argument, None), |(name, value)| (name, Some(value)));
-    Some((["-fs", "-conf"].into_iter().find(|option| *option == name)?, value))
+    Some((["-fs", "-conf", "-secret-file"].into_iter().find(|option| *option == name)?, value))
 }
