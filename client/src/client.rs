@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use howdah_gate::Credential;
+use howdah_gate::{Credential, Trust};
 use howdah_wire::proto::hdfs;
 use howdah_wire::settings::{self, Settings};
 use howdah_wire::{DfsPath, rpc};
@@ -75,17 +75,26 @@ impl Client {
 
     /// A client of the same cluster that acts as `name`, on a connection of its own.
     pub fn as_user(&self, name: &str) -> Client {
-        let rpc = rpc::Client::new(self.rpc.address(), name).proving(self.rpc.credential().clone());
-        Client { shared: Arc::clone(&self.shared), rpc, lease: Arc::new(Lease::new()), is_gateway: false }
+        self.acting_for(name, Trust::Owner)
+    }
+
+    /// Like [`as_user`](Self::as_user), for a server that does a job's work. Whatever the name, Howdah allows it only
+    /// what it allows the job's own tasks.
+    pub fn as_job(&self, name: &str) -> Client {
+        self.acting_for(name, Trust::Task)
     }
 
     /// Like [`as_user`](Self::as_user), for a server that passes on other people's requests. The NameNode's exceptions
     /// arrive as [`Error::Refused`], with their class and words unchanged. With `is_for_stranger`, Howdah withholds
     /// what only its owner may do, whatever the name.
     pub fn as_gateway(&self, name: &str, is_for_stranger: bool) -> Client {
-        let rpc =
-            rpc::Client::relaying(self.rpc.address(), name, is_for_stranger).proving(self.rpc.credential().clone());
-        Client { shared: Arc::clone(&self.shared), rpc, lease: Arc::new(Lease::new()), is_gateway: true }
+        let trust_max = if is_for_stranger { Trust::Stranger } else { Trust::Owner };
+        Client { is_gateway: true, ..self.acting_for(name, trust_max) }
+    }
+
+    fn acting_for(&self, name: &str, trust_max: Trust) -> Client {
+        let rpc = rpc::Client::relaying(self.rpc.address(), name, trust_max).proving(self.rpc.credential().clone());
+        Client { shared: Arc::clone(&self.shared), rpc, lease: Arc::new(Lease::new()), is_gateway: false }
     }
 
     /// A clone that holds a lease of its own, so that a file which it leaves open is not kept open by other writers.

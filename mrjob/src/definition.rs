@@ -16,5 +16,5 @@ pub fn job_settings(definition: &JobDefinition) -> Settings {
 pub fn job_client(server: &Client, job_settings: &Settings, user: &str) -> Result<Client> {
     let mut settings = job_settings.clone();
     settings.set(DEFAULT_FS, server.uri());
-    Ok(Client::proving(&settings, server.rpc().credential().clone())?.as_user(user))
+    Ok(Client::proving(&settings, server.rpc().credential().clone())?.as_job(user))
 }

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use howdah_wire::rpc::{Caller, SYSTEM_USER};
+use howdah_wire::rpc::Caller;
 use parking_lot::RwLock;
 
 use crate::{
@@ -50,7 +50,7 @@ impl Users {
     }
 
     pub(crate) fn identify(&self, caller: &Caller) -> Arc<User> {
-        if caller.user == self.system.name || (caller.trust.is_insider() && &*caller.user == SYSTEM_USER) {
+        if caller.user == self.system.name {
             return Arc::clone(if caller.trust.is_insider() { &self.system } else { &self.claimed_superuser });
         }
         if let Some((_, user)) =

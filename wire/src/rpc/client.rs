@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use howdah_gate::Credential;
+use howdah_gate::{Credential, Trust};
 use parking_lot::Mutex;
 use prost::Message;
 
@@ -61,7 +61,8 @@ pub struct Client {
 struct Shared {
     address: String,
     user: String,
-    is_for_stranger: bool,
+    /// The most that the server is to trust this client.
+    trust_max: Trust,
     id: [u8; 16],
     calls_made: AtomicU32,
     /// The newest connection, open or not.
@@ -73,15 +74,15 @@ struct Shared {
 impl Client {
     /// Makes no connection yet. `address` is `host:port`, and the name is looked up at each connect.
     pub fn new(address: impl Into<String>, user: impl Into<String>) -> Self {
-        Self::relaying(address, user, false)
+        Self::relaying(address, user, Trust::Owner)
     }
 
-    /// Makes calls for somebody else. If that is a stranger, the server trusts them no more than the stranger's own.
-    pub fn relaying(address: impl Into<String>, user: impl Into<String>, is_for_stranger: bool) -> Self {
+    /// Makes calls for somebody else. The server trusts them no more than it would a peer with `trust_max`.
+    pub fn relaying(address: impl Into<String>, user: impl Into<String>, trust_max: Trust) -> Self {
         let shared = Shared {
             address: address.into(),
             user: user.into(),
-            is_for_stranger,
+            trust_max,
             id: uuid::Uuid::new_v4().into_bytes(),
             calls_made: AtomicU32::new(0),
             connection: Mutex::new(None),
@@ -156,7 +157,11 @@ impl Client {
         if let Some(connection) = current() {
             return Ok(connection);
         }
-        let real = self.shared.is_for_stranger.then(|| frame::STRANGER.to_owned());
+        let real = match self.shared.trust_max {
+            Trust::Owner | Trust::Node => None,
+            Trust::Task => Some(frame::TASK.to_owned()),
+            Trust::Stranger => Some(frame::STRANGER.to_owned()),
+        };
         let user = User { effective: Some(self.shared.user.clone()), real };
         let context = ConnectionContext { user: Some(user), protocol: Some(protocol.to_owned()) };
         let opening = Connection::open(&self.shared.address, &self.credential, |buffer| {

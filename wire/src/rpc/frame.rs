@@ -11,10 +11,13 @@ pub(super) const PREAMBLE_BYTES: usize = 7;
 /// Call ids that mark frames which are not calls.
 pub(super) const INVALID_ID: i32 = -2;
 pub(super) const CONTEXT_ID: i32 = -3;
-/// As a connection's real user, this gives up the trust that the peer has. No account's name holds a colon.
-pub(super) const STRANGER: &str = "howdah:stranger";
 pub(super) const PING_ID: i32 = -4;
 pub(super) const SASL_ID: i32 = -33;
+
+/// As a connection's real user, this gives up the trust that the peer has. No account's name holds a colon.
+pub(super) const STRANGER: &str = "howdah:stranger";
+/// Likewise, but keeps a task's.
+pub(super) const TASK: &str = "howdah:task";
 
 const LENGTH_BYTES: usize = 4;
 /// What a connection keeps between calls, in each direction.

@@ -17,9 +17,6 @@ pub use call::{Call, CallId, Caller, Reply};
 pub use client::{Client, Error};
 pub use server::{Router, Service, serve};
 
-/// An insider that claims this name is the cluster itself, whichever account each host runs it under.
-pub const SYSTEM_USER: &str = "howdah:system";
-
 /// A request message, with the call that it makes. `build.rs` implements this for every `rpc` line in `proto/`.
 pub trait Method: prost::Message + Default {
     const PROTOCOL: &'static str;

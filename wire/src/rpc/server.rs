@@ -197,7 +197,11 @@ impl Connection {
 
     fn open_session(&self, context: ConnectionContext) -> Result<Session, Exception> {
         let claimed = context.user.unwrap_or_default();
-        let trust = if claimed.real() == frame::STRANGER { Trust::Stranger } else { self.trust };
+        let trust = match claimed.real() {
+            frame::STRANGER => Trust::Stranger,
+            frame::TASK if self.trust.is_insider() => Trust::Task,
+            _ => self.trust,
+        };
         let user = self.task_user.clone().or(claimed.effective).unwrap_or_default();
         if user.is_empty() || user.len() > USER_NAME_BYTES_MAX {
             return Err(malformed(format_args!("a user name must have 1 to {USER_NAME_BYTES_MAX} bytes")));
