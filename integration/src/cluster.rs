@@ -22,6 +22,7 @@ pub struct ClusterBuilder {
     datanodes: usize,
     separate_roles: bool,
     arguments: Vec<String>,
+    descriptors: Option<u32>,
 }
 
 impl ClusterBuilder {
@@ -44,6 +45,11 @@ impl ClusterBuilder {
     pub fn arguments(mut self, arguments: &[&str]) -> Self {
         self.arguments.extend(arguments.iter().map(|&argument| argument.to_owned()));
         self
+    }
+
+    /// Limits how many files each server may have open.
+    pub fn descriptors(self, limit: u32) -> Self {
+        Self { descriptors: Some(limit), ..self }
     }
 
     /// A cluster of which nothing runs yet.
@@ -85,7 +91,7 @@ impl Cluster {
     }
 
     pub fn builder() -> ClusterBuilder {
-        ClusterBuilder { datanodes: 3, separate_roles: false, arguments: Vec::new() }
+        ClusterBuilder { datanodes: 3, separate_roles: false, arguments: Vec::new(), descriptors: None }
     }
 
     /// The `--dir` of `howdah up`, or of `howdah namenode`.
@@ -200,7 +206,13 @@ impl Cluster {
             Role::NameNode => (&["namenode", "--listen", &address], self.dir()),
             Role::DataNode(number) => (&["datanode", "--namenode", &address], self.datanode_dir(number)),
         };
-        programs::howdah(arguments).arg("--dir").arg(dir).arg("--free-ports").args(&self.plan.arguments)
+        let program = match self.plan.descriptors {
+            None => programs::howdah(&[]),
+            Some(limit) => {
+                Command::new("prlimit").arg(format!("--nofile={limit}")).arg(programs::program_path("howdah"))
+            }
+        };
+        program.args(arguments).arg("--dir").arg(dir).arg("--free-ports").args(&self.plan.arguments)
     }
 
     #[track_caller]

@@ -2,6 +2,7 @@
 //!
 //! - [`Cluster`] is a running Howdah and [`ApacheCluster`] a running Hadoop. Both are a [`Site`], so one piece of
 //!   code can do the same thing to either.
+//! - [`Deployment`] is a Howdah with a [`Host`] for each server, on a [`Network`] of namespaces.
 //! - Every command has a time limit. Every process, port and directory is given back when its owner is dropped.
 //! - Whatever goes wrong is a panic that says what was run and what it printed. A missing tool fails; nothing skips.
 //! - Everything blocks. Async code runs under [`block_on`] or `#[tokio::test]`.
@@ -18,7 +19,9 @@ mod apache;
 mod cluster;
 mod command;
 mod data;
+mod deployment;
 mod loop_disk;
+mod network;
 mod port;
 mod process;
 mod procfs;
@@ -33,7 +36,9 @@ pub use apache::{ApacheCluster, ApacheClusterBuilder};
 pub use cluster::{Cluster, ClusterBuilder};
 pub use command::{Command, Outcome};
 pub use data::{HARD_NAMES, assert_same_bytes, seeded_bytes};
+pub use deployment::Deployment;
 pub use loop_disk::LoopDisk;
+pub use network::{Host, Network};
 pub use port::Port;
 pub use process::{Process, Signal};
 pub use procfs::total_cpu_time;

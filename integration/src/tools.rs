@@ -98,14 +98,24 @@ pub fn has_micromamba() -> bool {
 
 /// SeaweedFS's one program, from conda-forge.
 pub fn weed() -> Command {
-    let packages = source("conda/seaweedfs.txt");
-    let dir = install_once("seaweedfs", std::slice::from_ref(&packages), |dir| {
+    conda("seaweedfs", "weed")
+}
+
+/// Compose from conda-forge, or without `micromamba` Docker's own. Neither needs an engine to read a file.
+pub fn docker_compose() -> Command {
+    if has_micromamba() { conda("docker-compose", "docker-compose") } else { Command::new("docker").arg("compose") }
+}
+
+/// A program of the packages that `integration/conda/<name>.txt` lists.
+fn conda(name: &str, program: &str) -> Command {
+    let packages = source(&format!("conda/{name}.txt"));
+    let dir = install_once(name, std::slice::from_ref(&packages), |dir| {
         let create =
             Command::new("micromamba").args(["create", "--yes", "--override-channels", "--channel=conda-forge"]);
         let create = create.arg("--prefix").arg(dir.join("environment")).arg("--file").arg(&packages);
         create.time_limit(INSTALL_TIME_LIMIT).succeeds();
     });
-    Command::new(dir.join("environment/bin/weed"))
+    Command::new(dir.join("environment/bin").join(program))
 }
 
 /// What a Java project's `pom.xml` lists, as an entry of a class path. The file sees `release` as `${release}`.

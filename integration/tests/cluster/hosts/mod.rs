@@ -1,0 +1,7 @@
+//! Clusters whose servers and clients each have a host of their own, in network namespaces.
+//!
+//! These tests need root, `ip` and `nft`.
+
+mod addresses;
+mod chaos;
+mod secret;
