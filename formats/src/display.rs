@@ -5,7 +5,6 @@ use std::io::{self, Cursor, Read};
 use crate::{
     Codec, FormatError, SOURCE_BUFFER_BYTES,
     sequence_file::{self, SequenceFile},
-    writable::{self, Printer},
 };
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
@@ -26,7 +25,9 @@ pub fn as_text<'a>(file_name: &str, mut source: impl Read + 'a) -> io::Result<Bo
     };
     let source = Cursor::new(start).chain(source);
     Ok(match codec {
-        _ if is_sequence_file => Box::new(RecordLines::new(SequenceFile::open(source)?)?),
+        _ if is_sequence_file => {
+            Box::new(RecordLines { file: SequenceFile::open(source)?, lines: Cursor::default(), failure: None })
+        }
         Some(codec) => Box::new(codec.decompress(source)?),
         None => Box::new(source),
     })
@@ -35,32 +36,27 @@ pub fn as_text<'a>(file_name: &str, mut source: impl Read + 'a) -> io::Result<Bo
 /// Each record as its key, a tab, its value and a line end.
 struct RecordLines<R> {
     file: SequenceFile<R>,
-    print_key: Printer,
-    print_value: Printer,
+
     lines: Cursor<Vec<u8>>,
     /// Kept back until the lines before it have been read.
     failure: Option<io::Error>,
 }
 
 impl<R: Read> RecordLines<R> {
-    fn new(file: SequenceFile<R>) -> Result<Self, FormatError> {
-        let (print_key, print_value) = (writable::printer(&file.key_class)?, writable::printer(&file.value_class)?);
-        Ok(Self { file, print_key, print_value, lines: Cursor::default(), failure: None })
-    }
-
     /// Replaces `lines` with a buffer's worth, so that the reader need not make a system call for each.
     fn print_records(&mut self) -> io::Result<()> {
         self.lines.set_position(0);
         let lines = self.lines.get_mut();
         lines.clear();
+        let [key_class, value_class] = self.file.classes;
         while lines.len() < SOURCE_BUFFER_BYTES
             && let Some((key, value)) = self.file.next_record()?
         {
             let line_start = lines.len();
-            for (print, bytes, end) in [(self.print_key, key, b'\t'), (self.print_value, value, b'\n')] {
-                if print(bytes, lines).is_none() {
+            for (class, bytes, end) in [(key_class, key, b'\t'), (value_class, value, b'\n')] {
+                if class.print(bytes, lines).is_none() {
                     lines.truncate(line_start);
-                    return Err(FormatError::BadSequenceFile("a record does not match its class").into());
+                    return Err(FormatError::WRONG_CLASS.into());
                 }
                 lines.push(end);
             }

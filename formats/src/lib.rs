@@ -3,6 +3,7 @@
 //! Nothing here knows where bytes come from, so jobs, the shell and previews all read them the same way.
 
 mod codec;
+mod csv;
 mod display;
 mod input;
 mod lines;
@@ -13,10 +14,13 @@ mod writable;
 
 use std::io;
 
-pub use codec::Codec;
+pub use codec::{Codec, Compressor};
+pub use csv::cells;
 pub use display::as_text;
-pub use lines::{LINE_BYTES_MAX, Line, LineReader, Lines};
+pub use lines::{Ending, Line, LineReader, LineRules, Lines};
+pub use sequence_file::{Compression, SequenceFile, SequenceFileWriter};
 pub use text::{decode_text, words};
+pub use writable::{Writable, java_float};
 
 /// Enough that a source is asked seldom, and little enough to stay in the core's cache.
 const SOURCE_BUFFER_BYTES: usize = 128 << 10;
@@ -26,6 +30,14 @@ const SOURCE_BUFFER_BYTES: usize = 128 << 10;
 pub enum FormatError {
     #[error("the line at byte {offset} is longer than the limit of {limit_bytes} bytes; break it into shorter lines")]
     LineTooLong { offset: u64, limit_bytes: usize },
+    #[error("it is in UTF-16; save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`")]
+    Utf16,
+    #[error("a quoted cell is not closed; if cells hold line ends, read the file with InputFormat::Csv")]
+    OpenQuote,
+    #[error("the row has {found} cells, and the job needs {wanted}; check its separator, and skip blank lines")]
+    FewCells { found: usize, wanted: usize },
+    #[error("it ends inside a record of {record_bytes} bytes; it is truncated, or its records have another length")]
+    PartialRecord { record_bytes: usize },
     #[error("it is truncated or is not {codec} ({cause}); store the file again")]
     BadArchive { codec: Codec, cause: io::Error },
     #[error("it is not in Hadoop's framing of Snappy and LZ4; decompress it with the tool that made it")]
@@ -39,6 +51,8 @@ pub enum FormatError {
 }
 
 impl FormatError {
+    pub const WRONG_CLASS: Self = Self::BadSequenceFile("a record does not match its class");
+
     /// The fault that `error` carries, if the content and not the source was to blame.
     pub fn within(error: &io::Error) -> Option<&Self> {
         error.get_ref()?.downcast_ref()

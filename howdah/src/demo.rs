@@ -5,7 +5,7 @@
 use std::{cmp::Reverse, time::Instant};
 
 use anyhow::{Context, Result, ensure};
-use howdah_mrjob::programs::WordCount;
+use howdah_mrjob::{Plan, Runner, programs::WordCount};
 use howdah_wire::proto::mapreduce::job_report::State;
 
 use crate::{
@@ -59,8 +59,10 @@ async fn count_words(Master { client, settings, .. }: &Master) -> Result<()> {
     say(&format!("{stored_bytes} bytes are synced to disk on every DataNode {}.\n", after(started)))?;
 
     let started = Instant::now();
-    say(&format!("\n$ mrjob {} {INPUT} {OUTPUT}\n", WordCount::NAME))?;
-    let job = howdah_mrjob::submit(client, settings, WordCount::NAME, &[INPUT.to_owned()], OUTPUT).await?;
+    say(&format!("\n$ mrjob wordcount {INPUT} {OUTPUT}\n"))?;
+    let plan = Plan::of::<WordCount>().input(INPUT).output(OUTPUT);
+    let submission = Runner::cluster(settings.clone()).submission(client, plan).await?;
+    let job = howdah_mrjob::submit(client, settings, submission).await?;
     let mut report = job.report().await?;
     while report.state() == State::Running {
         report = job.report().await?;

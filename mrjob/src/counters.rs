@@ -85,6 +85,11 @@ impl Counters {
         self.built_in[counter as usize].unwrap_or(0)
     }
 
+    /// One of the job's own counters.
+    pub fn get_named(&self, group: &str, name: &str) -> i64 {
+        self.own.get(group).and_then(|names| names.get(name)).copied().unwrap_or(0)
+    }
+
     pub fn add(&mut self, counter: BuiltIn, amount: u64) {
         self.built_in[counter as usize] = Some(self.get(counter).wrapping_add_unsigned(amount));
     }

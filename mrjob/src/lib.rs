@@ -1,27 +1,35 @@
 //! MapReduce: the API that jobs are written in, the engine that runs their tasks, and the means to submit them.
 //!
-//! A job implements [`Job`]. Keys are bytes and sort as such; keys and values are borrowed, so no record costs an
-//! allocation. The built-in jobs in [`programs`] use nothing but this API.
+//! A job is a type that implements [`Job`]. A [`Plan`] gives it input, output and settings, and chains it to others.
+//! The built-in jobs in [`programs`] use nothing but this API, and docs/writing-jobs.md is its guide.
 
+mod api;
 mod cli;
 pub mod counters;
 mod definition;
 pub mod engine;
-mod input;
-mod job;
+pub mod input;
 mod output;
+mod plan;
 pub mod programs;
+mod registry;
+mod runner;
+pub mod storage;
 mod submit;
-mod value;
+pub mod task;
 pub mod workplace;
 
-pub use anyhow::{Error, Result};
-pub use cli::main;
+pub use anyhow::{Context, Error, Result, bail, ensure};
+pub use api::{Combiner, Emit, Fold, Job, Key, Number, Order, Partition, Setup, Sum, Value, Values, hash_partition};
+pub use cli::{RunOptions, main};
 pub use counters::Counters;
 pub use definition::{job_client, job_settings};
-pub use engine::{Output, Values};
-pub use howdah_formats::{Line, words};
-pub use job::{Combiner, Emit, Job, Sum, hash_partition};
+pub use howdah_formats::{Codec, Writable, words};
+pub use howdah_wire::settings::Settings;
+pub use input::{Input, InputFormat, Record};
 pub use output::OutputDirectory;
+pub use plan::{Plan, Sampling};
+pub use registry::Programs;
+pub use runner::{Outcome, Runner};
 pub use submit::{APPLICATION_TYPE, REDUCES_MAX, RunningJob, SUBMISSION_NAME, submit};
-pub use value::Value;
+pub use task::{Output, OutputFormat};

@@ -8,7 +8,7 @@ use howdah_wire::{
     Kind,
     proto::{
         mapreduce::{self, CountersRequest, JobReport, JobReportRequest, KillRequest},
-        worker::{JobDefinition, JobId, Setting, Submission},
+        worker::{JobId, Submission},
         yarn::{LaunchContext, NamedBytes, NewApplicationRequest, SubmissionContext, SubmitRequest},
     },
     rpc::{self, Method},
@@ -16,7 +16,7 @@ use howdah_wire::{
 };
 use prost::Message;
 
-use crate::{OutputDirectory, engine::TaskOptions, input};
+use crate::OutputDirectory;
 
 /// The only type of application that the scheduler runs.
 pub const APPLICATION_TYPE: &str = "MAPREDUCE";
@@ -27,29 +27,10 @@ pub const REDUCES_MAX: u32 = 100_000;
 /// Just under the largest call that a server reads.
 const SUBMISSION_BYTES_MAX: usize = 15 << 20;
 
-const REDUCES: &str = "mapreduce.job.reduces";
-
-/// Submits the built-in job `program` over `inputs`, which may be globs and lists with commas.
-pub async fn submit(
-    client: &Client,
-    settings: &Settings,
-    program: &str,
-    inputs: &[String],
-    output: &str,
-) -> Result<RunningJob> {
-    TaskOptions::new(settings)?;
-    let reduces = settings.number(REDUCES, 1)?;
-    ensure!(reduces <= REDUCES_MAX, settings.invalid(REDUCES, format!("at most {REDUCES_MAX}")));
-    ensure!(!output.is_empty(), "The output path is empty; name a directory that does not exist yet");
-    let output = OutputDirectory(client.resolve(output)?);
+pub async fn submit(client: &Client, settings: &Settings, submission: Submission) -> Result<RunningJob> {
+    let output = OutputDirectory(client.resolve(&submission.definition.output)?);
     ensure!(client.try_stat(&output.0).await?.is_none(), output.already_exists());
-    let (splits, nodes) = input::plan(client, settings, inputs).await?;
-
-    // Variables are expanded here, where their environment is.
-    let expanded = settings.iter().filter_map(|(key, _)| Some(Setting { key: key.into(), value: settings.get(key)? }));
-    let definition =
-        JobDefinition { program: program.into(), settings: expanded.collect(), output: output.0.into(), reduces };
-    let submission = Submission { definition, splits, nodes }.encode_to_vec();
+    let (program, submission) = (submission.definition.program.clone(), submission.encode_to_vec());
     ensure!(
         submission.len() <= SUBMISSION_BYTES_MAX,
         "The job's splits and settings take over {SUBMISSION_BYTES_MAX} bytes; give it fewer or larger splits"
@@ -59,7 +40,7 @@ pub async fn submit(
     let service_data = vec![NamedBytes { name: Some(SUBMISSION_NAME.into()), bytes: Some(submission) }];
     let context = SubmissionContext {
         id: Some(id),
-        name: Some(settings.get("mapreduce.job.name").unwrap_or_else(|| program.into())),
+        name: Some(settings.get("mapreduce.job.name").unwrap_or(program)),
         queue: settings.trimmed("mapreduce.job.queuename"),
         launch: Some(LaunchContext { service_data }),
         application_type: Some(APPLICATION_TYPE.into()),

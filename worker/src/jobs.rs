@@ -3,11 +3,12 @@
 use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Context, Result};
-use howdah_client::Client;
+
 use howdah_mrjob::{
-    OutputDirectory,
-    engine::{MapOutput, Program, Run, Scratch, TaskOptions},
-    job_client, job_settings, programs,
+    OutputDirectory, Programs,
+    engine::{MapOutput, Run, Scratch},
+    job_client, job_settings,
+    task::LoadedJob,
 };
 use howdah_wire::{
     DfsPath,
@@ -46,12 +47,10 @@ impl Jobs {
 }
 
 pub(crate) struct Job {
-    pub(crate) program: Box<dyn Program>,
-    pub(crate) options: TaskOptions,
+    pub(crate) loaded: LoadedJob,
     pub(crate) reduces: u32,
     pub(crate) output: OutputDirectory,
-    /// Acts as the job's user.
-    pub(crate) client: Client,
+
     /// Shared by the maps, so that any number of them take one descriptor.
     pub(crate) map_scratch: Scratch,
     map_outputs: Mutex<HashMap<u32, MapOutput>>,
@@ -59,13 +58,12 @@ pub(crate) struct Job {
 
 impl Job {
     fn open(shared: &Shared, Launch { user, definition, .. }: &Launch) -> Result<Self> {
-        let settings = job_settings(definition);
+        let client = job_client(&shared.client, &job_settings(definition), user)?;
         Ok(Self {
-            program: programs::find(&definition.program)?,
-            options: TaskOptions::new(&settings)?,
+            loaded: LoadedJob::new(&Programs::built_in(), definition, Some(client), &shared.dir)?,
             reduces: definition.reduces,
             output: OutputDirectory(DfsPath::new(&definition.output)?),
-            client: job_client(&shared.client, &settings, user)?,
+
             map_scratch: shared.new_scratch(),
             map_outputs: Mutex::default(),
         })

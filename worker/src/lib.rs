@@ -24,9 +24,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{jobs::Jobs, session::Session, shuffle::Fetcher};
 
-/// Map output and fetched input beyond this go to disk.
-const SHUFFLE_MEMORY: &str = "howdah.worker.shuffle-memory";
-const SHUFFLE_MEMORY_DEFAULT_BYTES: u64 = 256 << 20;
+/// What is sorted, merged or kept beyond this goes to disk.
+const MEMORY: &str = "howdah.worker.memory";
+const MEMORY_DEFAULT_BYTES: u64 = 512 << 20;
 
 /// What a worker starts from.
 pub struct Config {
@@ -73,7 +73,7 @@ impl Worker {
     /// Needs a multi-thread Tokio runtime. Returns without waiting for the scheduler.
     pub fn start(config: Config) -> Result<Self> {
         let Config { dir, listen, scheduler, datanode, client, settings, gate, slots } = config;
-        let budget = MemoryBudget::new(settings.size(SHUFFLE_MEMORY, SHUFFLE_MEMORY_DEFAULT_BYTES)?.try_into()?);
+        let budget = MemoryBudget::new(settings.size(MEMORY, MEMORY_DEFAULT_BYTES)?.try_into()?, slots);
         let listener = howdah_gate::listen(SocketAddr::new(listen, 0))?;
         let shuffle_address = listener.local_addr()?;
         let scheduler = rpc::Client::new(scheduler, client.user()).proving(gate.credential());

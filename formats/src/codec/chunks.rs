@@ -7,7 +7,7 @@
 //! Hadoop's reader stops without a word at a cut chunk, and at an empty block. Here the first is an error, and the
 //! second is passed over: a joined file has them in its middle.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, Read, Write};
 
 use crate::{FormatError, input};
 
@@ -16,6 +16,8 @@ const CHUNK_BYTES_MAX: usize = 64 << 20;
 const TOO_LARGE: FormatError = FormatError::TooLarge { part: "a compressed chunk", limit_bytes: CHUNK_BYTES_MAX };
 /// The most content that one byte of LZ4 can stand for.
 const LZ4_RATIO_MAX: usize = 255;
+/// However badly it compresses, this much fits in the 256 kB that Hadoop's reader has by default.
+const WRITTEN_BLOCK_BYTES: usize = 192 << 10;
 
 /// What differs between the two codecs.
 pub(super) struct Algorithm {
@@ -25,6 +27,7 @@ pub(super) struct Algorithm {
     content_bytes_bound: fn(&[u8]) -> io::Result<usize>,
     /// Returns the length of the content, or `None` if it does not fit.
     expand: fn(&[u8], &mut [u8]) -> io::Result<Option<usize>>,
+    compress: fn(&[u8]) -> io::Result<Vec<u8>>,
 }
 
 pub(super) const SNAPPY: Algorithm = Algorithm {
@@ -34,6 +37,7 @@ pub(super) const SNAPPY: Algorithm = Algorithm {
         Err(snap::Error::BufferTooSmall { .. }) => Ok(None),
         outcome => Ok(Some(outcome?)),
     },
+    compress: |content| Ok(snap::raw::Encoder::new().compress_vec(content)?),
 };
 
 pub(super) const LZ4: Algorithm = Algorithm {
@@ -43,6 +47,7 @@ pub(super) const LZ4: Algorithm = Algorithm {
         Err(lz4_flex::block::DecompressError::OutputTooSmall { .. }) => Ok(None),
         outcome => outcome.map(Some).map_err(io::Error::other),
     },
+    compress: |content| Ok(lz4_flex::block::compress(content)),
 };
 
 /// Reads the content of a row of blocks.
@@ -113,5 +118,46 @@ impl<R: BufRead> Read for Chunks<R> {
         let count = (&self.content[self.unread.clone()]).read(buffer)?;
         self.unread.start += count;
         Ok(count)
+    }
+}
+
+/// Writes blocks of one chunk each.
+pub(super) struct ChunkWriter<W> {
+    sink: W,
+    algorithm: Algorithm,
+    /// Empty only until the first byte is written.
+    content: Vec<u8>,
+}
+
+impl<W: Write> ChunkWriter<W> {
+    pub(super) fn new(sink: W, algorithm: Algorithm) -> Self {
+        Self { sink, algorithm, content: Vec::new() }
+    }
+
+    pub(super) fn write_all(&mut self, mut content: &[u8]) -> io::Result<()> {
+        while !content.is_empty() {
+            if self.content.len() == WRITTEN_BLOCK_BYTES {
+                self.write_block()?;
+            }
+            let (taken, rest) = content.split_at(content.len().min(WRITTEN_BLOCK_BYTES - self.content.len()));
+            self.content.extend_from_slice(taken);
+            content = rest;
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> io::Result<W> {
+        self.write_block().map(|()| self.sink)
+    }
+
+    fn write_block(&mut self) -> io::Result<()> {
+        self.sink.write_all(&(self.content.len() as u32).to_be_bytes())?;
+        if !self.content.is_empty() {
+            let chunk = (self.algorithm.compress)(&self.content)?;
+            self.sink.write_all(&(chunk.len() as u32).to_be_bytes())?;
+            self.sink.write_all(&chunk)?;
+        }
+        self.content.clear();
+        Ok(())
     }
 }

@@ -3,7 +3,9 @@
 //! Archives that were joined end to end read as one. A fault is an error, never a shorter content, and no archive can
 //! make a decoder hold more than a fixed amount of memory.
 
+mod bzip2_blocks;
 mod chunks;
+mod compressor;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -15,7 +17,9 @@ use std::{
 use bzip2::bufread::MultiBzDecoder;
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 
+pub(crate) use self::bzip2_blocks::Bzip2Blocks;
 use self::chunks::Chunks;
+pub use self::compressor::Compressor;
 use crate::{FormatError, SOURCE_BUFFER_BYTES};
 
 /// Zstandard's own default limit on the history that a frame may ask for. Its highest level needs exactly this.
@@ -32,51 +36,65 @@ pub enum Codec {
     Zstandard,
 }
 
+const CLASS_PACKAGE: &str = "org.apache.hadoop.io.compress.";
+
+/// Each codec with its suffix and its Java class, in the order of [`Codec`].
+const NAMES: [(Codec, &str, &str); 6] = [
+    (Codec::Gzip, "gz", "GzipCodec"),
+    (Codec::Bzip2, "bz2", "BZip2Codec"),
+    (Codec::Deflate, "deflate", "DefaultCodec"),
+    (Codec::Snappy, "snappy", "SnappyCodec"),
+    (Codec::Lz4, "lz4", "Lz4Codec"),
+    (Codec::Zstandard, "zst", "ZStandardCodec"),
+];
+
 impl Codec {
     /// The codec that the suffix of `file_name` stands for, in either case.
     pub fn of_name(file_name: &str) -> Option<Self> {
-        Some(match file_name.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
-            "gz" => Self::Gzip,
-            "bz2" => Self::Bzip2,
-            "deflate" => Self::Deflate,
-            "snappy" => Self::Snappy,
-            "lz4" => Self::Lz4,
-            "zst" => Self::Zstandard,
-            _ => return None,
-        })
+        let wanted = file_name.rsplit_once('.')?.1;
+        NAMES.iter().find(|(_, suffix, _)| suffix.eq_ignore_ascii_case(wanted)).map(|&(codec, ..)| codec)
     }
 
     /// The codec that one of Hadoop's Java classes implements.
-    pub(crate) fn of_class(class: &str) -> Option<Self> {
-        Some(match class.strip_prefix("org.apache.hadoop.io.compress.")? {
-            "GzipCodec" => Self::Gzip,
-            "BZip2Codec" => Self::Bzip2,
-            "DefaultCodec" | "DeflateCodec" => Self::Deflate,
-            "SnappyCodec" => Self::Snappy,
-            "Lz4Codec" => Self::Lz4,
-            "ZStandardCodec" => Self::Zstandard,
-            _ => return None,
-        })
+    pub fn of_class(class: &str) -> Option<Self> {
+        match class.strip_prefix(CLASS_PACKAGE)? {
+            "DeflateCodec" => Some(Self::Deflate),
+            wanted => NAMES.iter().find(|&&(.., class)| class == wanted).map(|&(codec, ..)| codec),
+        }
+    }
+
+    /// What follows the last dot in a file's name.
+    pub fn suffix(self) -> &'static str {
+        NAMES[self as usize].1
+    }
+
+    pub fn class(self) -> String {
+        [CLASS_PACKAGE, NAMES[self as usize].2].concat()
+    }
+
+    /// Whether lines can be read from the middle of a file.
+    pub fn allows_splits(self) -> bool {
+        self == Self::Bzip2
     }
 
     /// Reads the content of `source`, through every joined archive. A fault in it is a [`FormatError`], and the
     /// source's own errors pass unchanged.
-    pub fn decompress<'a>(self, source: impl Read + 'a) -> io::Result<impl Read + 'a> {
+    pub fn decompress<R: Read>(self, source: R) -> io::Result<impl Read + use<R>> {
         self.decompress_buffered(BufReader::with_capacity(SOURCE_BUFFER_BYTES, Source(source)))
     }
 
     /// The same, for a source that cannot fail or whose errors [`Source`] has marked.
-    pub(crate) fn decompress_buffered<'a>(self, source: impl BufRead + 'a) -> io::Result<impl Read + 'a> {
-        let decoder: Box<dyn Read + 'a> = match self {
-            Self::Gzip => Box::new(MultiGzDecoder::new(source)),
-            Self::Bzip2 => Box::new(MultiBzDecoder::new(source)),
-            Self::Deflate => Box::new(MultiZlibDecoder(Some(ZlibDecoder::new(source)))),
-            Self::Snappy => Box::new(Chunks::new(source, chunks::SNAPPY)),
-            Self::Lz4 => Box::new(Chunks::new(source, chunks::LZ4)),
+    pub(crate) fn decompress_buffered<R: BufRead>(self, source: R) -> io::Result<impl Read + use<R>> {
+        let decoder = match self {
+            Self::Gzip => Decoder::Gzip(MultiGzDecoder::new(source)),
+            Self::Bzip2 => Decoder::Bzip2(MultiBzDecoder::new(source)),
+            Self::Deflate => Decoder::Deflate(MultiZlibDecoder(Some(ZlibDecoder::new(source)))),
+            Self::Snappy => Decoder::Chunks(Chunks::new(source, chunks::SNAPPY)),
+            Self::Lz4 => Decoder::Chunks(Chunks::new(source, chunks::LZ4)),
             Self::Zstandard => {
                 let mut decoder = zstd::Decoder::with_buffer(source)?;
                 decoder.window_log_max(ZSTANDARD_WINDOW_BYTES_MAX.ilog2())?;
-                Box::new(decoder)
+                Decoder::Zstandard(decoder)
             }
         };
         Ok(Content { codec: self, decoder })
@@ -109,15 +127,30 @@ impl<R: Read> Read for Source<R> {
     }
 }
 
-/// Lays each error of a decoder at the door of the source or of the content.
-struct Content<'a> {
-    codec: Codec,
-    decoder: Box<dyn Read + 'a>,
+enum Decoder<R> {
+    Gzip(MultiGzDecoder<R>),
+    Bzip2(MultiBzDecoder<R>),
+    Deflate(MultiZlibDecoder<R>),
+    Chunks(Chunks<R>),
+    Zstandard(zstd::Decoder<'static, R>),
 }
 
-impl Read for Content<'_> {
+/// Lays each error of a decoder at the door of the source or of the content.
+struct Content<R> {
+    codec: Codec,
+    decoder: Decoder<R>,
+}
+
+impl<R: BufRead> Read for Content<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.decoder.read(buffer).map_err(|error| match error.downcast() {
+        let outcome = match &mut self.decoder {
+            Decoder::Gzip(decoder) => decoder.read(buffer),
+            Decoder::Bzip2(decoder) => decoder.read(buffer),
+            Decoder::Deflate(decoder) => decoder.read(buffer),
+            Decoder::Chunks(decoder) => decoder.read(buffer),
+            Decoder::Zstandard(decoder) => decoder.read(buffer),
+        };
+        outcome.map_err(|error| match error.downcast() {
             Ok(SourceError(error)) => error,
             Err(error) if FormatError::within(&error).is_some() => error,
             // The library gives only the text of its errors.

@@ -108,3 +108,17 @@ fn the_framing_of_other_tools_is_named() {
         assert!(matches!(FormatError::within(&expand(codec, start).unwrap_err()), Some(FormatError::ForeignFraming)));
     }
 }
+
+#[test]
+fn what_is_compressed_reads_back() {
+    let long: Vec<u8> = (0..100_000_u32).flat_map(u32::to_le_bytes).collect();
+    for (codec, content) in CODECS.into_iter().flat_map(|codec| [(codec, &long[..]), (codec, &[][..])]) {
+        let mut compressor = Compressor::new(codec, Vec::new()).unwrap();
+        content.chunks(70_001).for_each(|piece| compressor.write_all(piece).unwrap());
+        assert!(expand(codec, &compressor.finish().unwrap()[..]).unwrap() == content, "{codec}");
+        assert_eq!(
+            [Codec::of_class(&codec.class()), Codec::of_name(&format!("a.{}", codec.suffix()))],
+            [Some(codec); 2]
+        );
+    }
+}

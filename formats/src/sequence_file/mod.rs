@@ -1,14 +1,21 @@
-//! Reads Hadoop's SequenceFile: a header, then records of a key and a value, with a sync marker now and then.
+//! Hadoop's SequenceFile: a header, then records of a key and a value, with a sync marker now and then.
 //!
 //! Values may be compressed one by one, or records in blocks. One record or block is held at a time. Every length is
 //! checked before it is used, and a file that ends inside a record is an error, even where Hadoop stops without a word.
+//!
+//! A split owns the records from each marker that begins in it to the next, and the header's end counts as a marker.
 
 #[cfg(test)]
 mod tests;
+mod writer;
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::{
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
+    ops::Range,
+};
 
-use crate::{Codec, FormatError, SOURCE_BUFFER_BYTES, input, vint};
+pub use self::writer::SequenceFileWriter;
+use crate::{Codec, FormatError, SOURCE_BUFFER_BYTES, Writable, input, vint};
 
 pub(crate) const MAGIC: &[u8] = b"SEQ";
 /// The only one that Hadoop's releases 1 to 3 write.
@@ -21,22 +28,28 @@ const TOO_LARGE: FormatError = FormatError::TooLarge { part: "a record or block"
 /// Java's limit on the name of a class.
 const CLASS_NAME_BYTES_MAX: usize = 65_535;
 
-#[derive(Clone, Copy)]
-enum Compression {
+type Marker = [u8; 16];
+
+/// What is compressed in a SequenceFile.
+#[derive(Debug, Clone, Copy)]
+pub enum Compression {
     None,
     Values(Codec),
     Blocks(Codec),
 }
 
 /// A key and a value, as their classes serialize them.
-pub(crate) type Record<'a> = (&'a [u8], &'a [u8]);
+type Record<'a> = (&'a [u8], &'a [u8]);
 
-pub(crate) struct SequenceFile<R> {
-    pub(crate) key_class: String,
-    pub(crate) value_class: String,
+/// Reads the records of a SequenceFile, or of a split of one.
+pub struct SequenceFile<R> {
+    /// Of the keys and of the values.
+    pub classes: [Writable; 2],
+    /// A marker that begins here or later ends the records. It is 0 once they have ended.
+    end: u64,
     fields: Fields<R>,
     compression: Compression,
-    sync_marker: [u8; 16],
+    sync_marker: Marker,
     /// The last record or column, as it is stored.
     stored: Vec<u8>,
     /// The last value, if values are compressed.
@@ -47,9 +60,12 @@ pub(crate) struct SequenceFile<R> {
 impl<R: Read> SequenceFile<R> {
     /// Reads the header.
     pub(crate) fn open(source: R) -> io::Result<Self> {
-        let mut fields = Fields(BufReader::with_capacity(SOURCE_BUFFER_BYTES, source));
+        let mut fields = Fields(BufReader::with_capacity(SOURCE_BUFFER_BYTES, source.take(u64::MAX)));
         let [magic @ .., version] = fields.array::<4>()?;
-        if magic != MAGIC || version != VERSION {
+        if magic != MAGIC {
+            return Err(damaged("it does not begin as one"));
+        }
+        if version != VERSION {
             return Err(FormatError::Unsupported(format!("a SequenceFile of version {version}")).into());
         }
         let (key_class, value_class) = (fields.class_name()?, fields.class_name()?);
@@ -66,16 +82,22 @@ impl<R: Read> SequenceFile<R> {
         }
         let sync_marker = fields.array()?;
         let (value, block) = Default::default();
-        Ok(Self { key_class, value_class, fields, compression, sync_marker, stored, value, block })
+        let classes = [Writable::of_class(&key_class)?, Writable::of_class(&value_class)?];
+        Ok(Self { classes, end: u64::MAX, fields, compression, sync_marker, stored, value, block })
     }
 
     /// The next record, or `None` after the last.
-    pub(crate) fn next_record(&mut self) -> io::Result<Option<Record<'_>>> {
+    pub fn next_record(&mut self) -> io::Result<Option<Record<'_>>> {
         while self.block.records_left == 0 {
-            if self.fields.ended()? {
+            let position = self.fields.position();
+            if self.end == 0 || self.fields.ended()? {
                 return Ok(None);
             }
             match (self.fields.int()?, self.compression) {
+                (SYNC_ESCAPE, _) if position >= self.end => {
+                    self.check_sync_marker()?;
+                    self.end = 0;
+                }
                 (SYNC_ESCAPE, Compression::Blocks(codec)) => self.read_block(codec)?,
                 (SYNC_ESCAPE, _) => self.check_sync_marker()?,
                 (_, Compression::Blocks(_)) => return Err(damaged("a block has no sync marker")),
@@ -121,6 +143,32 @@ impl<R: Read> SequenceFile<R> {
     }
 }
 
+impl<R: Read + Seek> SequenceFile<R> {
+    /// Reads the records that belong to `split`. `source` stands at the start of the file.
+    pub fn open_split(source: R, split: Range<u64>) -> io::Result<Self> {
+        let mut file = Self::open(source)?;
+        let start = match file.fields.position() {
+            header_end if split.start <= header_end => Some(header_end),
+            _ => file.find_marker(split.clone())?,
+        };
+        file.end = if start.is_some_and(|start| start < split.end) { split.end } else { 0 };
+        Ok(file)
+    }
+
+    /// Goes to the first marker from the start of `split`, unless there is none in it.
+    fn find_marker(&mut self, split: Range<u64>) -> io::Result<Option<u64>> {
+        let wanted = [&SYNC_ESCAPE.to_be_bytes()[..], &self.sync_marker].concat();
+        for start in split.step_by(SOURCE_BUFFER_BYTES - wanted.len()) {
+            self.fields.seek(start)?;
+            input::exactly(&mut self.fields.0, SOURCE_BUFFER_BYTES, &mut self.stored)?;
+            if let Some(at) = memchr::memmem::find(&self.stored, &wanted) {
+                return self.fields.seek(start + at as u64).map(|()| Some(start + at as u64));
+            }
+        }
+        Ok(None)
+    }
+}
+
 /// Records that were compressed together.
 #[derive(Default)]
 struct Block {
@@ -155,10 +203,22 @@ impl Column {
     }
 }
 
-/// The source, read as Java's `DataInput` and Hadoop's `WritableUtils` read it.
-struct Fields<R>(BufReader<R>);
+/// The source, read as Java's `DataInput` and Hadoop's `WritableUtils` read it. The limit counts down what is read.
+struct Fields<R>(BufReader<io::Take<R>>);
+
+impl<R: Read + Seek> Fields<R> {
+    fn seek(&mut self, position: u64) -> io::Result<()> {
+        self.0.consume(self.0.buffer().len());
+        self.0.get_mut().set_limit(u64::MAX - position);
+        self.0.get_mut().get_mut().seek(SeekFrom::Start(position)).map(drop)
+    }
+}
 
 impl<R: Read> Fields<R> {
+    fn position(&self) -> u64 {
+        u64::MAX - self.0.get_ref().limit() - self.0.buffer().len() as u64
+    }
+
     fn ended(&mut self) -> io::Result<bool> {
         Ok(self.0.fill_buf()?.is_empty())
     }

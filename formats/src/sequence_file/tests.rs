@@ -89,3 +89,32 @@ fn a_record_past_the_limit_is_refused_whether_stored_or_expanded() {
     expand_into(100).unwrap();
     assert!(too_large(expand_into(99).unwrap_err()));
 }
+
+#[test]
+fn each_written_record_is_read_by_one_split() {
+    for compression in [Compression::None, Compression::Values(Codec::Lz4), Compression::Blocks(Codec::Snappy)] {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut value = vec![0; 30_000];
+        let mut writer = SequenceFileWriter::new(Vec::new(), [Writable::Int, Writable::Bytes], compression, [7; 16]);
+        for key in 0..80_u32 {
+            random.fill(&mut value);
+            writer.append(&key.to_be_bytes(), &value).unwrap();
+        }
+        let file = writer.finish().unwrap();
+        let markers: Vec<_> = memchr::memmem::find_iter(&file, &[7; 16]).map(|at| at as u64).collect();
+        assert!(markers.len() > 3);
+        // Just before, at and after the header's end and the start of a marker.
+        for cut in
+            [1, 500_000].into_iter().chain(markers[0] + 15..markers[0] + 18).chain(markers[2] - 5..markers[2] - 2)
+        {
+            let mut keys = Vec::new();
+            for split in [0..cut, cut..cut + 9, cut + 9..file.len() as u64] {
+                let mut reader = SequenceFile::open_split(io::Cursor::new(&file), split).unwrap();
+                while let Some((key, _)) = reader.next_record().unwrap() {
+                    keys.push(u32::from_be_bytes(key.try_into().unwrap()));
+                }
+            }
+            assert!(keys.into_iter().eq(0..80), "{compression:?}, cut at {cut}");
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! Follows a job on the terminal: progress, why it waits, and then its counters or the cause of its failure.
 
-use std::{fmt::Write, pin::pin, process::ExitCode, time::Duration};
+use std::{fmt::Write, pin::pin, time::Duration};
 
 use anyhow::{Result, bail};
 use howdah_wire::proto::mapreduce::{self, JobReport, job_report::State};
@@ -8,23 +8,25 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tokio::{signal::unix::Signal, time::timeout};
 
 use super::say;
-use crate::RunningJob;
+use crate::{Counters, RunningJob};
 
-/// What shells report for a command that SIGINT ended.
-const INTERRUPTED: u8 = 130;
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub(super) struct Interrupted;
+
 /// After Ctrl-C, how long a submission may still take. The scheduler may have the job, and only its id can kill it.
 const SUBMISSION_GRACE: Duration = Duration::from_secs(5);
 
 pub(super) async fn run(
     submission: impl Future<Output = Result<RunningJob>>,
     mut interrupts: Signal,
-) -> Result<ExitCode> {
+) -> Result<Counters> {
     let mut submission = pin!(submission);
     let job = tokio::select! {
         job = &mut submission => job?,
         _ = interrupts.recv() => match timeout(SUBMISSION_GRACE, submission).await {
             Ok(job) => return kill(&job?, interrupts).await,
-            Err(_) => return Ok(INTERRUPTED.into()),
+            Err(_) => return Err(Interrupted.into()),
         },
     };
     say(format_args!("Running job: {}", job.id()));
@@ -35,7 +37,7 @@ pub(super) async fn run(
 }
 
 /// Waits until the job has been cleaned up, unless the user insists.
-async fn kill(job: &RunningJob, mut interrupts: Signal) -> Result<ExitCode> {
+async fn kill(job: &RunningJob, mut interrupts: Signal) -> Result<Counters> {
     let killing = async {
         job.kill().await?;
         let report = wait(job).await?;
@@ -43,11 +45,11 @@ async fn kill(job: &RunningJob, mut interrupts: Signal) -> Result<ExitCode> {
             return conclude(job, &report).await;
         }
         say(format_args!("mrjob: Job {} was killed", job.id()));
-        Ok(INTERRUPTED.into())
+        Err(Interrupted.into())
     };
     tokio::select! {
         code = killing => code,
-        _ = interrupts.recv() => Ok(INTERRUPTED.into()),
+        _ = interrupts.recv() => Err(Interrupted.into()),
     }
 }
 
@@ -78,13 +80,19 @@ async fn wait(job: &RunningJob) -> Result<JobReport> {
     }
 }
 
-async fn conclude(job: &RunningJob, report: &JobReport) -> Result<ExitCode> {
+async fn conclude(job: &RunningJob, report: &JobReport) -> Result<Counters> {
     match report.state() {
         State::Succeeded => {
             let seconds = (report.finished_ms() - report.submitted_ms()) as f64 / 1e3;
             say(format_args!("Job {} completed successfully in {seconds:.3} s", job.id()));
-            say(format_counters(job.counters().await?)?);
-            Ok(ExitCode::SUCCESS)
+            let (groups, mut counters) = (job.counters().await?, Counters::default());
+            for group in groups.groups.iter().filter_map(|entry| entry.group.as_ref()) {
+                for counter in group.counters.iter().filter_map(|entry| entry.counter.as_ref()) {
+                    counters.add_named(group.name(), counter.name(), counter.value())?;
+                }
+            }
+            say(format_counters(groups)?);
+            Ok(counters)
         }
         State::Killed => bail!("Job {} was killed: {}", job.id(), report.diagnostics()),
         _ => bail!("Job {} failed: {}", job.id(), report.diagnostics()),

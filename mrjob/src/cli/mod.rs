@@ -10,12 +10,14 @@ use std::{
 
 use anyhow::{Result, anyhow, bail, ensure};
 use howdah_client::Client;
-use howdah_wire::settings::GenericOptions;
+use howdah_wire::{proto::worker::Submission, settings::GenericOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::programs::WordCount;
+use crate::{Counters, Runner, Settings, programs::COMMANDS};
 
 const USAGE_ERROR: u8 = 2;
+/// What shells report for a command that SIGINT ended.
+const INTERRUPTED: u8 = 130;
 
 const HELP: &str = "\
 Runs MapReduce jobs on a Howdah cluster.
@@ -57,7 +59,7 @@ Example:
 enum Command {
     Help,
     Version,
-    Run { program: &'static str, options: GenericOptions, inputs: Vec<String>, output: String },
+    Run { program: usize, options: GenericOptions, paths: Vec<String> },
 }
 
 /// Runs `mrjob` with `arguments`, which do not include the program's own name.
@@ -68,6 +70,7 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     }
     match parse(arguments).map(execute) {
         Ok(Ok(code)) => code,
+        Ok(Err(error)) if error.is::<follow::Interrupted>() => INTERRUPTED.into(),
         Ok(Err(error)) => {
             say(format_args!("mrjob: {error:#}"));
             ExitCode::FAILURE
@@ -88,7 +91,7 @@ fn parse(mut arguments: Vec<OsString>) -> Result<Command> {
     let program = match arguments.remove(0).to_string_lossy().as_ref() {
         "-h" | "-help" | "--help" | "help" => return Ok(Command::Help),
         "-V" | "-version" | "--version" => return Ok(Command::Version),
-        WordCount::NAME => WordCount::NAME,
+        name if let Some(program) = COMMANDS.iter().position(|command| command.name == name) => program,
         option if option.starts_with('-') => bail!("The job's name comes first, and {option:?} after it"),
         name => bail!("There is no job called {name:?}"),
     };
@@ -112,23 +115,36 @@ fn parse(mut arguments: Vec<OsString>) -> Result<Command> {
         all.definitions.extend(more.definitions);
         GenericOptions { file_system: more.file_system.or(all.file_system), ..all }
     });
-    match paths.pop() {
-        Some(output) if !paths.is_empty() => Ok(Command::Run { program, options, inputs: paths, output }),
-        _ => bail!("{program} needs an input and an output path"),
-    }
+    ensure!(paths.len() > 1, "{} needs an input and an output path", COMMANDS[program].name);
+    Ok(Command::Run { program, options, paths })
+}
+
+/// How a job is submitted.
+#[derive(Debug, Clone, Default)]
+pub struct RunOptions {
+    pub detach: bool,
+    pub overwrite: bool,
+}
+
+pub(crate) async fn run_job(
+    client: &Client,
+    settings: &Settings,
+    submission: Submission,
+    executable: Option<&std::path::Path>,
+    _: &RunOptions,
+) -> Result<Counters> {
+    ensure!(executable.is_none(), "This cluster runs only built-in jobs");
+    follow::run(crate::submit(client, settings, submission), signal(SignalKind::interrupt())?).await
 }
 
 fn execute(command: Command) -> Result<ExitCode> {
     match command {
         Command::Help => io::stdout().write_all(HELP.as_bytes())?,
         Command::Version => writeln!(io::stdout(), "mrjob {}", env!("CARGO_PKG_VERSION"))?,
-        Command::Run { program, options, inputs, output } => {
+        Command::Run { program, options, paths } => {
             let settings = options.settings()?;
-            let client = Client::new(&settings)?;
-            return tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-                let interrupts = signal(SignalKind::interrupt())?;
-                follow::run(crate::submit(&client, &settings, program, &inputs, &output), interrupts).await
-            });
+            let plan = (COMMANDS[program].plan)(&paths, &settings)?;
+            Runner::cluster(settings).run(plan)?;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -146,8 +162,7 @@ mod tests {
     fn options_may_stand_anywhere_after_the_jobs_name() {
         let definitions = vec![("a".into(), "1".into()), ("b".into(), "2".into())];
         let options = GenericOptions { files: Vec::new(), file_system: Some("host:1".into()), definitions };
-        let expected =
-            Command::Run { program: "wordcount", options, inputs: vec!["x".into(), "y".into()], output: "z".into() };
+        let expected = Command::Run { program: 0, options, paths: vec!["x".into(), "y".into(), "z".into()] };
         assert_eq!(parse_line("wordcount -D a=1 -fs host:1 x y z -Db=2").unwrap(), expected);
         assert_eq!(parse_line("wordcount x --help").unwrap(), Command::Help);
     }

@@ -1,13 +1,13 @@
 //! The first bytes of a key as one integer, so that most comparisons and lookups never touch the key itself.
 
 /// How many bytes of a key a [`Head`] holds.
-pub(super) const HEAD_BYTES: usize = 15;
+pub(crate) const HEAD_BYTES: usize = 15;
 
 /// A key's first 15 bytes, padded with zeros, and then its length, up to 16.
 ///
 /// Heads order as their keys do. Equal heads mean equal keys unless they are [partial](Self::is_partial).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Head(pub(super) u128);
+pub(crate) struct Head(pub(super) u128);
 
 /// What to keep of 16 loaded bytes, by the length of the key.
 static MASKS: [u128; HEAD_BYTES + 2] = {
@@ -23,10 +23,12 @@ static MASKS: [u128; HEAD_BYTES + 2] = {
 impl Head {
     /// Greater than the head of any key.
     pub(super) const END: Self = Self(u128::MAX);
+    /// Neither the head of a key, nor [`Self::END`].
+    pub(super) const NONE: Self = Self(u128::MAX - 1);
 
     /// The head of `bytes[..length]`. This has no branch on the length if `bytes` has 16 or more.
     #[inline(always)]
-    pub(super) fn of(bytes: &[u8], length: usize) -> Self {
+    pub(crate) fn of(bytes: &[u8], length: usize) -> Self {
         let loaded = bytes.first_chunk().copied().unwrap_or_else(|| pad(bytes));
         let length = length.min(HEAD_BYTES + 1);
         Self(u128::from_be_bytes(loaded) & MASKS[length] | length as u128)
@@ -34,7 +36,7 @@ impl Head {
 
     /// The head of `key`, read through `surroundings` if that is where `key` lies.
     #[inline(always)]
-    pub(super) fn within(surroundings: &[u8], key: &[u8]) -> Self {
+    pub(crate) fn within(surroundings: &[u8], key: &[u8]) -> Self {
         let offset = key.as_ptr().addr().wrapping_sub(surroundings.as_ptr().addr());
         let onward = surroundings.get(offset..).filter(|onward| onward.len() > HEAD_BYTES);
         Self::of(onward.unwrap_or(key), key.len())

@@ -1,13 +1,17 @@
 //! Merges runs through a tree of losers: one comparison for each level and record, nearly always of two integers.
 
-use std::{hint::select_unpredictable, io, ops::Range};
+use std::{
+    cmp::{Ordering, Reverse},
+    hint::select_unpredictable,
+    io,
+};
 
 use bytes::Bytes;
 
 use super::{
-    Task,
+    Means,
     key::{Head, prefetch},
-    run::{self, FRAME_BYTES, Frames, Run, RunWriter},
+    run::{self, FRAME_BYTES, Frames, Place, Run, RunWriter},
 };
 
 /// A place in one run.
@@ -15,35 +19,39 @@ struct Cursor {
     frames: Frames,
     records: Bytes,
     start: usize,
-    key: Range<usize>,
-    end: usize,
+    place: Place,
 }
 
 impl Cursor {
     /// Steps to the next record, and returns its head.
     #[inline(always)]
     fn advance(&mut self, passed_bytes: &mut u64) -> io::Result<Head> {
-        if self.end == self.records.len() && !self.next_frame(passed_bytes)? {
+        if self.place.end == self.records.len() && !self.next_frame(passed_bytes)? {
             return Ok(Head::END);
         }
-        self.start = self.end;
+        self.start = self.place.end;
         // The processor follows only a few streams by itself.
         prefetch(self.records.as_ptr().wrapping_add(self.start + 128));
-        (self.key, self.end) = run::locate_record(&self.records, self.start).ok_or_else(run::damaged)?;
-        Ok(Head::of(&self.records[self.key.start..], self.key.len()))
+        self.place = run::locate_record(&self.records, self.start).ok_or_else(run::damaged)?;
+        Ok(Head::of(&self.records[self.place.key.start..], self.place.key.len()))
     }
 
     #[cold]
     fn next_frame(&mut self, passed_bytes: &mut u64) -> io::Result<bool> {
         *passed_bytes += self.records.len() as u64;
         self.records = self.frames.next().transpose()?.unwrap_or_default();
-        self.end = 0;
+        self.place = Place::default();
         Ok(!self.records.is_empty())
     }
 
     #[inline(always)]
     fn key(&self) -> &[u8] {
-        &self.records[self.key.clone()]
+        &self.records[self.place.key.clone()]
+    }
+
+    #[inline(always)]
+    fn value(&self) -> &[u8] {
+        &self.records[self.place.value()]
     }
 }
 
@@ -60,18 +68,21 @@ pub(super) struct Merge {
     /// The loser of each match. Node `n` is played between `2n` and `2n + 1`, and the cursors follow the last node.
     losers: Vec<Player>,
     winner: Player,
+    sorts_values: bool,
     passed_bytes: u64,
 }
 
 impl Merge {
     /// Begins at the first key that is not below `start`.
-    pub(super) fn new(runs: Vec<Run>, start: &[u8]) -> io::Result<Self> {
+    pub(super) fn new(runs: Vec<Run>, start: &[u8], sorts_values: bool) -> io::Result<Self> {
         let nobody = Player { head: Head::END, cursor: 0 };
         let (count, start_head) = (runs.len(), Head::of(start, start.len()));
-        let mut merge = Self { cursors: Vec::new(), losers: vec![nobody; count], winner: nobody, passed_bytes: 0 };
+        let mut merge =
+            Self { cursors: Vec::new(), losers: vec![nobody; count], winner: nobody, sorts_values, passed_bytes: 0 };
         let mut winners = vec![nobody; 2 * count];
         for (index, run) in runs.into_iter().enumerate() {
-            let mut cursor = Cursor { frames: run.into_frames(), records: Bytes::new(), start: 0, key: 0..0, end: 0 };
+            let mut cursor =
+                Cursor { frames: run.into_frames(), records: Bytes::new(), start: 0, place: Place::default() };
             let mut head = cursor.advance(&mut merge.passed_bytes)?;
             while head < start_head || head == start_head && cursor.key() < start {
                 head = cursor.advance(&mut merge.passed_bytes)?;
@@ -80,7 +91,7 @@ impl Merge {
             merge.cursors.push(cursor);
         }
         for node in (1..count).rev() {
-            (winners[node], merge.losers[node]) = play(&merge.cursors, winners[2 * node], winners[2 * node + 1]);
+            (winners[node], merge.losers[node]) = merge.play(winners[2 * node], winners[2 * node + 1]);
         }
         merge.winner = winners.get(1).copied().unwrap_or(nobody);
         Ok(merge)
@@ -99,13 +110,17 @@ impl Merge {
 
     #[inline(always)]
     pub(super) fn value(&self) -> &[u8] {
-        let cursor = &self.cursors[self.winner.cursor];
-        &cursor.records[cursor.key.end..cursor.end]
+        self.cursors[self.winner.cursor].value()
+    }
+
+    #[inline(always)]
+    pub(super) fn repeats(&self) -> u64 {
+        self.cursors[self.winner.cursor].place.repeats
     }
 
     fn record(&self) -> &[u8] {
         let cursor = &self.cursors[self.winner.cursor];
-        &cursor.records[cursor.start..cursor.end]
+        &cursor.records[cursor.start..cursor.place.end]
     }
 
     /// The bytes of the frames that have been read to their end since this was last called.
@@ -120,45 +135,55 @@ impl Merge {
         let mut winner = Player { head: self.cursors[cursor].advance(&mut self.passed_bytes)?, cursor };
         let mut node = (self.cursors.len() + cursor) / 2;
         while node > 0 {
-            (winner, self.losers[node]) = play(&self.cursors, winner, self.losers[node]);
+            (winner, self.losers[node]) = self.play(winner, self.losers[node]);
             node /= 2;
         }
         self.winner = winner;
         Ok(())
     }
+
+    /// The winner and the loser.
+    #[inline(always)]
+    fn play(&self, one: Player, other: Player) -> (Player, Player) {
+        let other_wins = if (one.head.is_partial() || self.sorts_values) && one.head == other.head {
+            let [one, other] = [one, other].map(|player| &self.cursors[player.cursor]);
+            other
+                .key()
+                .cmp(one.key())
+                .then_with(|| match self.sorts_values {
+                    true => other.value().cmp(one.value()),
+                    false => Ordering::Equal,
+                })
+                .is_lt()
+        } else {
+            other.head < one.head
+        };
+        let pick = |first: Player, second: Player| Player {
+            head: Head(select_unpredictable(other_wins, first.head.0, second.head.0)),
+            cursor: select_unpredictable(other_wins, first.cursor, second.cursor),
+        };
+        (pick(other, one), pick(one, other))
+    }
 }
 
-/// The winner and the loser.
-#[inline(always)]
-fn play(cursors: &[Cursor], one: Player, other: Player) -> (Player, Player) {
-    let other_wins = if one.head.is_partial() && one.head == other.head {
-        cursors[other.cursor].key() < cursors[one.cursor].key()
-    } else {
-        other.head < one.head
-    };
-    let pick = |first: Player, second: Player| Player {
-        head: Head(select_unpredictable(other_wins, first.head.0, second.head.0)),
-        cursor: select_unpredictable(other_wins, first.cursor, second.cursor),
-    };
-    (pick(other, one), pick(one, other))
-}
-
-/// Merges the smallest runs until a frame of each that is left fits in the sort memory. Also returns how many records
+/// Merges the smallest runs until a frame of each that is left fits in half the memory. Also returns how many records
 /// that rewrote.
-pub(super) fn narrow(task: &Task<'_>, mut runs: Vec<Run>) -> io::Result<(Vec<Run>, u64)> {
+pub(crate) fn narrow(means: Means<'_>, mut runs: Vec<Run>) -> io::Result<(Vec<Run>, u64)> {
     // A wider tree than this no longer fits in the core's cache.
     const WIDTH_MAX: usize = 1_024;
-    let width = (task.options.sort_bytes / FRAME_BYTES).min(WIDTH_MAX);
-    let mut writer = RunWriter::new(task.scratch);
+    let width = (means.memory_bytes / 2 / FRAME_BYTES).clamp(2, WIDTH_MAX);
+    let mut writer = RunWriter::new(means.scratch);
     let mut record_count = 0;
     while runs.len() > width {
-        runs.sort_by_cached_key(|run| std::cmp::Reverse(run.stored_bytes()));
+        runs.sort_by_cached_key(|run| Reverse(run.stored_bytes()));
         let mut merged = Vec::new();
         while runs.len() > 1 && runs.len() + merged.len() > width {
             let count = (runs.len() + merged.len() - width + 1).min(width).min(runs.len());
-            let mut merge = Merge::new(runs.split_off(runs.len() - count), &[])?;
+            let mut merge = Merge::new(runs.split_off(runs.len() - count), &[], means.sorts_values)?;
             while merge.head() != Head::END {
-                task.control.check()?;
+                if merge.take_passed_bytes() > 0 {
+                    means.control.advance(0)?;
+                }
                 writer.push(merge.record())?;
                 merge.advance()?;
                 record_count += 1;

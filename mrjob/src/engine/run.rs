@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! record = VInt key length, VInt value length, key, value
+//!        | VInt key length, VInt complement of the value length, VInt repeats, key, value
 //! frame  = u32 length of the records, u32 CRC32C of the records, whole records
 //! stream = for each run: its frames, then an empty frame; and one more empty frame at the end
 //! ```
@@ -18,7 +19,6 @@ use bytes::{Buf, Bytes};
 use howdah_formats::vint;
 
 use super::scratch::{Piece, Scratch};
-use crate::Value;
 
 /// A merge holds one frame of each run in memory.
 pub(super) const FRAME_BYTES: usize = 128 << 10;
@@ -45,7 +45,7 @@ struct Frame {
 
 impl Frame {
     fn store(bytes: &[u8], scratch: &Scratch) -> io::Result<Self> {
-        let (key, _) = locate_record(bytes, HEADER_BYTES).ok_or_else(damaged)?;
+        let key = locate_record(bytes, HEADER_BYTES).ok_or_else(damaged)?.key;
         let first_key = bytes[key.start..][..key.len().min(FIRST_KEY_BYTES_MAX)].into();
         Ok(Self { piece: scratch.store(bytes)?, first_key })
     }
@@ -96,23 +96,51 @@ pub(super) fn damaged() -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, "map output is damaged")
 }
 
+/// Appends all of a record but its value.
 #[inline(always)]
-pub(super) fn write_record<'a>(key: &[u8], value: &impl Value<'a>, into: &mut Vec<u8>) {
-    vint::write(key.len() as i64, into);
-    vint::write(value.encoded_bytes() as i64, into);
+pub(crate) fn write_record(key: &[u8], value_bytes: usize, repeats: u64, into: &mut Vec<u8>) {
+    if repeats == 1 && (key.len() | value_bytes) < 0x80 {
+        into.extend_from_slice(&[key.len() as u8, value_bytes as u8]);
+    } else {
+        vint::write(key.len() as i64, into);
+        vint::write(if repeats == 1 { value_bytes as i64 } else { !(value_bytes as i64) }, into);
+        if repeats != 1 {
+            vint::write(repeats.cast_signed(), into);
+        }
+    }
     into.extend_from_slice(key);
-    value.encode(into);
 }
 
-/// Where the key of the record at `start` lies, and where its value ends.
+/// Where a record lies among others.
+#[derive(Default)]
+pub(crate) struct Place {
+    pub(crate) key: Range<usize>,
+    pub(crate) end: usize,
+    pub(super) repeats: u64,
+}
+
+impl Place {
+    #[inline(always)]
+    pub(crate) fn value(&self) -> Range<usize> {
+        self.key.end..self.end
+    }
+}
+
 #[inline(always)]
-pub(super) fn locate_record(records: &[u8], start: usize) -> Option<(Range<usize>, usize)> {
+pub(crate) fn locate_record(records: &[u8], start: usize) -> Option<Place> {
     let mut rest = records.get(start..)?;
     let key_bytes = vint::read(&mut rest)? as u32 as usize;
-    let value_bytes = vint::read(&mut rest)? as u32 as usize;
+    let (value_bytes, repeats) = match vint::read(&mut rest)? {
+        length @ 0.. => (length as u32 as usize, 1),
+        complement => (!complement as u32 as usize, vint::read(&mut rest)?.cast_unsigned().max(1)),
+    };
     let key_start = records.len() - rest.len();
     let key_end = key_start + key_bytes;
-    (key_bytes + value_bytes <= rest.len()).then_some((key_start..key_end, key_end + value_bytes))
+    (key_bytes + value_bytes <= rest.len()).then_some(Place {
+        key: key_start..key_end,
+        end: key_end + value_bytes,
+        repeats,
+    })
 }
 
 /// Makes runs from records that come in order.

@@ -16,17 +16,26 @@ use std::{
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-/// The bytes of memory that some scratch spaces may still take between them.
+/// Below this a merge cannot hold a frame of two runs and its output.
+const TASK_BYTES_MIN: usize = 512 << 10;
+
+/// The memory of a worker. Half keeps runs, and half is divided among the tasks that sort and merge at once.
 #[derive(Debug, Clone)]
-pub struct MemoryBudget(Arc<AtomicUsize>);
+pub struct MemoryBudget {
+    /// What the scratch spaces may still take between them.
+    left_bytes: Arc<AtomicUsize>,
+    task_bytes: usize,
+}
 
 impl MemoryBudget {
-    pub fn new(bytes: usize) -> Self {
-        Self(Arc::new(bytes.into()))
+    pub fn new(bytes: usize, slots: usize) -> Self {
+        Self { left_bytes: Arc::new((bytes / 2).into()), task_bytes: (bytes / 2 / slots.max(1)).max(TASK_BYTES_MIN) }
     }
 
     fn copy(&self, bytes: &[u8]) -> Option<Bytes> {
-        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(bytes.len())).ok()?;
+        self.left_bytes
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(bytes.len()))
+            .ok()?;
         Some(Bytes::from_owner(Charged { bytes: bytes.into(), budget: self.clone() }))
     }
 }
@@ -45,7 +54,7 @@ impl AsRef<[u8]> for Charged {
 
 impl Drop for Charged {
     fn drop(&mut self) {
-        self.budget.0.fetch_add(self.bytes.len(), Ordering::Relaxed);
+        self.budget.left_bytes.fetch_add(self.bytes.len(), Ordering::Relaxed);
     }
 }
 
@@ -61,6 +70,11 @@ pub struct Scratch {
 impl Scratch {
     pub fn new(directory: PathBuf, budget: MemoryBudget) -> Self {
         Self { directory, budget, file: Mutex::default() }
+    }
+
+    /// What one task may hold on each of its cores.
+    pub(crate) fn task_bytes(&self) -> usize {
+        self.budget.task_bytes
     }
 
     pub(super) fn store(&self, bytes: &[u8]) -> io::Result<Piece> {

@@ -11,30 +11,30 @@ const FRAMES_PER_RUN: usize = 4;
 const FRAMES_MIN: usize = 16;
 
 /// The records of `runs` from `start` and below `end`.
-pub(super) struct Slice {
+pub(crate) struct Slice {
     pub(super) runs: Vec<Run>,
     pub(super) start: Vec<u8>,
     pub(super) end: Option<Vec<u8>>,
 }
 
 impl Slice {
-    pub(super) fn whole(runs: Vec<Run>) -> Self {
+    pub(crate) fn whole(runs: Vec<Run>) -> Self {
         Self { runs, start: Vec::new(), end: None }
     }
-}
 
-/// At least one slice, in the order of their keys.
-pub(super) fn cut(runs: Vec<Run>) -> Vec<Slice> {
-    let mut first_keys: Vec<&[u8]> = runs.iter().flat_map(Run::first_keys).collect();
-    first_keys.sort_unstable();
-    let frames_per_slice = (FRAMES_PER_RUN * runs.len()).max(FRAMES_MIN);
-    let mut starts = vec![&[][..]];
-    starts.extend(first_keys.into_iter().step_by(frames_per_slice).skip(1));
-    starts.dedup();
-    let slice = |(index, &start): (usize, &&[u8])| {
-        let end = starts.get(index + 1).copied();
-        let runs = runs.iter().filter_map(|run| run.covering(start, end)).collect();
-        Slice { runs, start: start.to_vec(), end: end.map(Vec::from) }
-    };
-    starts.iter().enumerate().map(slice).collect()
+    /// At least one slice, in the order of their keys.
+    pub(crate) fn cut(runs: Vec<Run>) -> Vec<Self> {
+        let mut first_keys: Vec<&[u8]> = runs.iter().flat_map(Run::first_keys).collect();
+        first_keys.sort_unstable();
+        let frames_per_slice = (FRAMES_PER_RUN * runs.len()).max(FRAMES_MIN);
+        let mut starts = vec![&[][..]];
+        starts.extend(first_keys.into_iter().step_by(frames_per_slice).skip(1));
+        starts.dedup();
+        let slice = |(index, &start): (usize, &&[u8])| {
+            let end = starts.get(index + 1).copied();
+            let runs = runs.iter().filter_map(|run| run.covering(start, end)).collect();
+            Self { runs, start: start.to_vec(), end: end.map(Vec::from) }
+        };
+        starts.iter().enumerate().map(slice).collect()
+    }
 }

@@ -73,13 +73,13 @@ impl LongKeys {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Slot<T> {
     tag: Tag,
     total: T,
 }
 
-pub(super) struct Table<T> {
+pub(crate) struct Table<T> {
     /// A power of two of them.
     slots: Vec<Slot<T>>,
     /// Turns a hash into a slot's index. Using the top bits lets growth fill the new table from front to back.
@@ -94,15 +94,21 @@ pub(super) struct Table<T> {
     seeds: [u64; 2],
 }
 
-impl<T: Copy + Default> Table<T> {
-    pub(super) fn new() -> Self {
+impl<T: Default> Slot<T> {
+    fn empty(count: usize) -> Vec<Self> {
+        std::iter::repeat_with(Self::default).take(count).collect()
+    }
+}
+
+impl<T: Default> Table<T> {
+    pub(crate) fn new() -> Self {
         let hasher = RandomState::default();
         Self {
-            slots: vec![Slot::default(); SLOTS_MIN],
+            slots: Slot::empty(SLOTS_MIN),
             shift: u64::BITS - SLOTS_MIN.ilog2(),
             key_count: 0,
             long_keys: LongKeys::default(),
-            queue: [Default::default(); QUEUE_RECORDS],
+            queue: std::array::from_fn(|_| Default::default()),
             queued: 0,
             queued_long_keys: LongKeys::default(),
             seeds: [hasher.hash_one(0), hasher.hash_one(1)],
@@ -112,7 +118,7 @@ impl<T: Copy + Default> Table<T> {
 
     /// Queues a record. If this returns true, call [`Self::settle`] and [`Self::make_room`] before the next.
     #[inline(always)]
-    pub(super) fn enqueue(&mut self, head: Head, key: &[u8], total: T) -> bool {
+    pub(crate) fn enqueue(&mut self, head: Head, key: &[u8], total: T) -> bool {
         let (tag, is_heavy) = if head.is_partial() { self.queue_long_key(key) } else { (Tag::short(head), false) };
         let hash = self.hash(tag);
         let slot = self.slots.as_ptr().wrapping_add((hash >> self.shift) as usize);
@@ -139,14 +145,15 @@ impl<T: Copy + Default> Table<T> {
 
     /// Folds the queued records into the table.
     #[inline]
-    pub(super) fn settle(&mut self, add: impl Fn(&mut T, T)) {
-        let queue = &self.queue[..std::mem::take(&mut self.queued)];
+    pub(crate) fn settle(&mut self, add: impl Fn(&mut T, T)) {
+        let queue = &mut self.queue[..std::mem::take(&mut self.queued)];
         let (slots, mask) = (&mut self.slots[..], (1 << (u64::BITS - self.shift)) - 1);
         if !self.queued_long_keys.0.is_empty() {
             let likely_tags = queue.iter().map(|&(_, hash)| slots[(hash >> self.shift) as usize].tag);
             likely_tags.filter(|tag| tag.is_long()).for_each(|tag| self.long_keys.prefetch(tag));
         }
-        for &(Slot { tag, total }, hash) in queue {
+        for &mut (Slot { tag, ref mut total }, hash) in queue {
+            let total = std::mem::take(total);
             let long_key = tag.is_long().then(|| self.queued_long_keys.get(tag));
             let mut index = (hash >> self.shift) as usize;
             loop {
@@ -170,24 +177,28 @@ impl<T: Copy + Default> Table<T> {
         self.queued_long_keys.0.clear();
     }
 
+    pub(crate) fn key_count(&self) -> usize {
+        self.key_count
+    }
+
     fn must_grow(&self) -> bool {
         2 * (self.key_count + QUEUE_RECORDS) > self.slots.len()
     }
 
     /// The memory that the table takes once it has made room, and that its keys would take at `bytes_per_key` more.
-    pub(super) fn bytes_needed(&self, bytes_per_key: usize) -> usize {
+    pub(crate) fn bytes_needed(&self, bytes_per_key: usize) -> usize {
         let slot_bytes = size_of_val(&self.slots[..]) << usize::from(self.must_grow());
         slot_bytes + 2 * self.long_keys.0.len() + self.key_count * bytes_per_key
     }
 
     /// Makes sure that a full queue of new keys would fit.
-    pub(super) fn make_room(&mut self) {
+    pub(crate) fn make_room(&mut self) {
         if !self.must_grow() {
             return;
         }
-        let mut slots = vec![Slot::default(); 2 * self.slots.len()];
+        let mut slots = Slot::empty(2 * self.slots.len());
         self.shift -= 1;
-        for &slot in self.slots.iter().filter(|slot| !slot.tag.is_empty()) {
+        for slot in std::mem::take(&mut self.slots).into_iter().filter(|slot| !slot.tag.is_empty()) {
             let mut index = (self.hash(slot.tag) >> self.shift) as usize;
             while !slots[index].tag.is_empty() {
                 index = (index + 1) & (slots.len() - 1);
@@ -197,8 +208,8 @@ impl<T: Copy + Default> Table<T> {
         self.slots = slots;
     }
 
-    /// Empties a settled table, giving each key to `take`.
-    pub(super) fn drain(&mut self, mut take: impl FnMut(Head, &[u8], &T) -> Result<()>) -> Result<()> {
+    /// Empties a settled table, giving `take` bytes that begin with each key, the key's length, and its total.
+    pub(crate) fn drain(&mut self, mut take: impl FnMut(&[u8], usize, &T) -> Result<()>) -> Result<()> {
         for slots in self.slots.chunks_mut(QUEUE_RECORDS) {
             slots.iter().filter(|slot| slot.tag.is_long()).for_each(|slot| self.long_keys.prefetch(slot.tag));
             // Which slots are taken is a coin toss, so they are found without a branch.
@@ -208,10 +219,10 @@ impl<T: Copy + Default> Table<T> {
                 taken &= taken - 1;
                 if tag.is_long() {
                     let key = self.long_keys.get(tag);
-                    take(Head::of(key, key.len()), key, &total)?;
+                    take(key, key.len(), &total)?;
                 } else {
                     let head = Head(u128::from(tag.0) << 64 | u128::from(tag.1 - 1));
-                    take(head, &head.0.to_be_bytes()[..usize::from(head.0 as u8)], &total)?;
+                    take(&head.0.to_be_bytes(), usize::from(head.0 as u8), &total)?;
                 }
             }
         }

@@ -1,19 +1,25 @@
 //! `wordcount`, with the output of Hadoop's example of that name.
 
-use crate::{Combiner, Emit, Job, Line, Output, Result, Sum, Values, words};
+use crate::{Combiner, Emit, Job, Output, Plan, Record, Result, Settings, Setup, Sum, Values, words};
+
+pub(super) fn plan(arguments: &[String], _: &Settings) -> Result<Plan> {
+    super::with_paths(Plan::of::<WordCount>(), arguments)
+}
 
 /// Counts how often each word occurs.
 #[derive(Debug, Clone, Copy)]
 pub struct WordCount;
 
-impl WordCount {
-    pub const NAME: &str = "wordcount";
-}
-
 impl Job for WordCount {
+    type Key<'a> = &'a [u8];
     type Value<'a> = i64;
 
-    fn map(&self, line: Line<'_>, out: &mut impl Emit<Self>) -> Result<()> {
+    fn new(_: &Setup<'_>) -> Result<Self> {
+        Ok(Self)
+    }
+
+    #[inline]
+    fn map(&self, line: Record<'_>, out: &mut impl Emit<Self>) -> Result<()> {
         for word in words(line.text().as_bytes()) {
             out.emit(word, 1)?;
         }
@@ -24,11 +30,7 @@ impl Job for WordCount {
         Some(Sum)
     }
 
-    fn reduce(&self, word: &[u8], counts: &mut Values<'_, Self>, out: &mut Output<'_>) -> Result<()> {
-        let mut total = 0;
-        while let Some(count) = counts.read()? {
-            total += count;
-        }
-        out.write(word, total)
+    fn reduce(&self, word: &[u8], counts: &mut Values<'_, '_, Self>, out: &mut Output<'_>) -> Result<()> {
+        out.write(word, counts.sum()?)
     }
 }

@@ -58,7 +58,7 @@ impl World {
             definition: JobDefinition { output: output.into(), reduces, ..JobDefinition::default() },
             splits: blocks
                 .iter()
-                .map(|&node| Split { path: "/in".into(), start: 0, length: 9, nodes: vec![node] })
+                .map(|&node| Split { path: "/in".into(), start: 0, length: 9, nodes: vec![node], ..Split::default() })
                 .collect(),
             nodes: (0..10).map(|node| node.to_string()).collect(),
         };

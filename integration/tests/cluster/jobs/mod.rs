@@ -142,7 +142,7 @@ fn with_six_nodes_and_one_replica_maps_run_where_their_block_is() {
 
 #[test]
 fn workers_in_separate_processes_spill_shuffle_and_keep_no_file() {
-    let cluster = Cluster::builder().separate_roles().setting("howdah.worker.shuffle-memory", "100k").start();
+    let cluster = Cluster::builder().separate_roles().setting("howdah.worker.memory", "200k").start();
     wait_for_workers(&cluster);
     let text = seeded_text(1, 2 << 20);
     store(&cluster, "/in", &text);

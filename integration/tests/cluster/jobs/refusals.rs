@@ -20,10 +20,10 @@ fn a_job_that_cannot_start_says_why_and_changes_nothing() {
         (&["/in", "/taken"], &["/taken", "already exists", "dfs -rm -r"]),
         (&["/in", "/in/out"], &["/in/out", "Not a directory"]),
         (&["/in", "/out:1"], &["colon"]),
-        (&["file:///in", "/out"], &["file:///in"]),
+        (&["file:///no/such/in", "/out"], &["on this host"]),
         (&["-Dmapreduce.job.reduces=-1", "/in", "/out"], &["mapreduce.job.reduces"]),
         (&["-Dmapreduce.map.maxattempts=many", "/in", "/out"], &["mapreduce.map.maxattempts"]),
-        (&["-Dtextinputformat.record.delimiter=;", "/in", "/out"], &["textinputformat.record.delimiter"]),
+        (&["-Dmapreduce.job.inputformat.class=my.Format", "/in", "/out"], &["input format", "my.Format"]),
     ];
     let listing = || cluster.dfs(&["-ls", "-R", "/"]).succeeds().stdout;
     let before = listing();

@@ -1,0 +1,88 @@
+//! What passes between a running task and whoever watches it, and which failures are not worth another attempt.
+
+use std::{
+    fmt, io,
+    sync::atomic::{AtomicBool, AtomicU64, Ordering},
+};
+
+use howdah_formats::FormatError;
+use parking_lot::Mutex;
+
+/// What a running task shares with the thread that watches it.
+#[derive(Debug, Default)]
+pub struct Control {
+    cancelled: AtomicBool,
+    ticks: AtomicU64,
+    done_bytes: AtomicU64,
+    total_bytes: AtomicU64,
+    status: Mutex<String>,
+}
+
+impl Control {
+    /// Makes the task fail within one buffer's worth of work.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// Fails once the task has been cancelled.
+    pub fn check(&self) -> io::Result<()> {
+        if self.cancelled.load(Ordering::Relaxed) { Err(io::Error::other("the attempt was cancelled")) } else { Ok(()) }
+    }
+
+    /// From 0 to 1.
+    pub fn progress(&self) -> f32 {
+        (self.done_bytes() as f32 / self.total_bytes.load(Ordering::Relaxed).max(1) as f32).min(1.0)
+    }
+
+    /// Shows that the task is alive.
+    pub fn tick(&self) {
+        self.ticks.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Rises with every sign of life.
+    pub fn ticks(&self) -> u64 {
+        self.ticks.load(Ordering::Relaxed)
+    }
+
+    /// Says what the task is doing, which is a sign of life.
+    pub fn set_status(&self, status: &str) {
+        status.clone_into(&mut self.status.lock());
+        self.tick();
+    }
+
+    pub fn status(&self) -> String {
+        self.status.lock().clone()
+    }
+
+    pub(crate) fn expect(&self, bytes: u64) {
+        self.total_bytes.store(bytes, Ordering::Relaxed);
+    }
+
+    /// Notes work that is done, and fails if the rest is not wanted.
+    pub(crate) fn advance(&self, bytes: u64) -> io::Result<()> {
+        self.done_bytes.fetch_add(bytes, Ordering::Relaxed);
+        self.tick();
+        self.check()
+    }
+
+    pub(crate) fn done_bytes(&self) -> u64 {
+        self.done_bytes.load(Ordering::Relaxed)
+    }
+}
+
+/// Marks an error that another attempt would meet too, so that the job fails at once.
+#[derive(Debug)]
+pub struct Permanent(pub anyhow::Error);
+
+impl fmt::Display for Permanent {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:#}", self.0)
+    }
+}
+
+impl std::error::Error for Permanent {}
+
+/// Whether a task failed because of what the job is or what its input holds.
+pub fn is_permanent(error: &anyhow::Error) -> bool {
+    error.is::<Permanent>() || error.is::<FormatError>() || error.downcast_ref().and_then(FormatError::within).is_some()
+}
