@@ -23,9 +23,10 @@ impl Format {
         }
         let version = str::from_utf8(line).ok().and_then(|line| line.split(' ').nth(2)?.parse::<u32>().ok());
         Err(match version {
-            Some(newer) if newer > self.version => {
-                malformed(format!("it is in version {newer} of its format; run the newer Howdah that wrote it"))
-            }
+            Some(newer) if newer > self.version => io::Error::new(
+                io::ErrorKind::Unsupported,
+                format!("it is in version {newer} of its format; run the newer Howdah that wrote it"),
+            ),
             _ => malformed("it is damaged; restore it, or move it away"),
         })
     }
@@ -33,6 +34,11 @@ impl Format {
     fn first_line(&self, body: &[u8]) -> String {
         format!("howdah {} {} {:08x}", self.name, self.version, crc32c(body))
     }
+}
+
+/// Whether a file was refused for its version. Unlike a damaged one, it must not be rebuilt.
+pub(crate) fn is_too_new(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::Unsupported
 }
 
 /// Makes an error name the file that it is about.

@@ -1,29 +1,27 @@
 //! The DataNode: it stores replicas, passes them along write pipelines, and serves them to readers.
 //!
-//! `store` owns the disk, `transfer` moves blocks, `services` answers the IPC port, `link` keeps
-//! the NameNode informed, and `upkeep` does what it asks. Waiting for peers happens on Tokio; whatever may wait for
-//! the disk has a thread.
+//! `disks` finds the volumes, `store` owns what is on them, `transfer` moves blocks, `services` answers the IPC port,
+//! `link` keeps the NameNode informed, `upkeep` does what it asks, and `chores` is what happens unasked. `rules` decides
+//! for all of them. Waiting for peers happens on Tokio; whatever may wait for the disk has a thread.
 
 mod addresses;
+mod chores;
+mod disks;
 mod envelope;
-mod identity;
 mod link;
 mod node;
+mod pace;
 pub mod rules;
+mod scrubber;
 mod services;
 mod store;
 mod transfer;
 mod tuning;
 mod upkeep;
 
-use std::{
-    io,
-    net::SocketAddr,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{io, net::SocketAddr, path::PathBuf, sync::Arc};
 
-use howdah_disk::{DirectoryLock, LockError};
+use howdah_disk::LockError;
 use howdah_gate::{Gate, ListenError};
 use howdah_wire::{
     proto::hdfs::DatanodeId,
@@ -33,15 +31,17 @@ use tokio::{sync::mpsc, task::JoinHandle};
 use tokio_util::sync::DropGuard;
 
 pub use crate::addresses::{Advertised, Advertising};
+pub use crate::tuning::{RACK_KEY, VOLUMES_KEY, named_volumes};
 use crate::{
-    identity::Identity,
+    disks::{Absent, Disks},
     link::Link,
     node::{Node, blocking},
-    store::{Policy, Store},
+    store::Store,
     tuning::Tuning,
 };
 
 pub struct Config {
+    /// The node's home, which is also its volume unless the settings name others.
     pub dir: PathBuf,
     /// Where blocks are transferred. Port 0 stands for any free port.
     pub listen: SocketAddr,
@@ -61,12 +61,10 @@ pub enum Error {
     Lock(#[from] LockError),
     #[error(transparent)]
     Listen(#[from] ListenError),
-    #[error(
-        "{} is missing, so nothing says which cluster the replicas beside it belong to; \
-         restore it, or choose another --dir",
-        .0.display()
-    )]
-    NoIdentity(PathBuf),
+    #[error("the DataNode has no volume that it can use: {0}")]
+    NoVolume(String),
+    #[error("{} and {} belong to different DataNodes; name only this node's volumes", .0[0].display(), .0[1].display())]
+    MixedVolumes([PathBuf; 2]),
     #[error("cannot start the DataNode: {0}")]
     Io(#[from] io::Error),
 }
@@ -84,31 +82,32 @@ impl DataNode {
         let tuning = Tuning::from_settings(&settings)?;
         let transfer_port = howdah_gate::listen(listen)?;
         let ipc_port = howdah_gate::listen(addresses::ipc_address(&settings, listen)?)?;
-        let (changed, changes) = mpsc::unbounded_channel();
-        let identity_path = Identity::path(&dir);
-        let (lock, store, identity) = blocking(move || open_directory(&dir, tuning.policy, changed)).await?;
+        let (volumes, (news, heard)) = (named_volumes(&settings)?, mpsc::unbounded_channel());
+        let Disks { node_uuid, allegiance, claims, absent, locks } =
+            blocking(move || disks::open(&dir, &volumes)).await?;
+        let store = blocking(move || Store::open(claims, absent, tuning.policy, news)).await.map_err(no_volume)?;
         let bound = DatanodeId {
             ip_address: listen.ip().to_string(),
             host_name: addresses::host_name(listen.ip()),
-            uuid: identity.uuid.clone(),
+            uuid: node_uuid,
             transfer_port: transfer_port.local_addr()?.port().into(),
             http_port: 0,
             ipc_port: ipc_port.local_addr()?.port().into(),
         };
         let (id, outside) = advertising.apply(bound, tuning.host_name.clone());
 
-        let node = Arc::new(Node::new(id.clone(), outside, store, tuning, gate, &identity));
+        let node = Arc::new(Node::new(id.clone(), outside, store, tuning, gate, allegiance));
         let transfers = transfer::Server::new(Arc::clone(&node))?;
         node.spawn(Arc::clone(&transfers).serve(transfer_port));
         transfers.open_local_socket();
         node.spawn(services::serve_ipc(Arc::clone(&node), transfers, ipc_port));
-
-        Link::start(Arc::clone(&node), namenode, identity, identity_path, changes);
+        Link::start(Arc::clone(&node), namenode, heard);
+        chores::start(&node);
 
         let stop = node.stop.clone().drop_guard();
         let stopped = tokio::spawn(async move {
             node.run_to_end().await;
-            drop(lock);
+            drop(locks);
         });
         Ok(Self { id, stop, stopped })
     }
@@ -124,24 +123,7 @@ impl DataNode {
     }
 }
 
-fn open_directory(
-    directory: &Path,
-    policy: Policy,
-    changed: mpsc::UnboundedSender<u64>,
-) -> Result<(DirectoryLock, Store, Identity), Error> {
-    let lock = DirectoryLock::acquire(directory)?;
-    let path = Identity::path(directory);
-    let identity = Identity::load(&path)?;
-    let store = Store::open(directory, policy, changed)?;
-    let identity = match identity {
-        Some(identity) => identity,
-        // A new identity would join any cluster, whose NameNode would then have every replica deleted as unknown.
-        None if store.usage().replica_count > 0 => return Err(Error::NoIdentity(path)),
-        None => {
-            let identity = Identity::random();
-            identity.save(&path)?;
-            identity
-        }
-    };
-    Ok((lock, store, identity))
+fn no_volume(absent: Vec<Absent>) -> Error {
+    let causes: Vec<_> = absent.iter().map(|Absent { path, cause }| format!("{} {cause}", path.display())).collect();
+    Error::NoVolume(causes.join(". "))
 }

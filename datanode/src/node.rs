@@ -1,17 +1,28 @@
 //! What the parts of a running DataNode share.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{Duration, SystemTime},
+};
 
 use howdah_gate::Gate;
-use howdah_wire::proto::{
-    hdfs::{DatanodeId, ExtendedBlock},
-    node::Usage,
+use howdah_wire::{
+    proto::{
+        hdfs::{DatanodeId, ExtendedBlock},
+        node::Usage,
+    },
+    rpc,
 };
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    identity::Identity,
+    pace::Pace,
+    rules::Allegiance,
     store::{self, Block, Store},
     tuning::Tuning,
 };
@@ -28,6 +39,12 @@ pub(crate) struct Node {
     pub(crate) gate: Gate,
     /// Set once the node has joined a cluster.
     pub(crate) cluster_id: OnceLock<String>,
+    /// As it was last stored.
+    pub(crate) allegiance: Mutex<Allegiance>,
+    pub(crate) copy_pace: Mutex<Pace>,
+    pub(crate) scrubbed_bytes: AtomicU64,
+    pub(crate) scrubbed_replicas: AtomicU64,
+    pub(crate) compacted_segments: AtomicU64,
     pub(crate) transfers: Semaphore,
     pub(crate) stop: CancellationToken,
     tasks: TaskTracker,
@@ -40,15 +57,20 @@ impl Node {
         store: Store,
         tuning: Tuning,
         gate: Gate,
-        identity: &Identity,
+        allegiance: Allegiance,
     ) -> Self {
         Self {
             id,
             outside,
             store,
+            copy_pace: Mutex::new(Pace::new(tuning.copy_bytes_per_second)),
             tuning,
             gate,
-            cluster_id: identity.cluster.as_ref().map_or_else(OnceLock::new, |cluster| cluster.id.clone().into()),
+            cluster_id: allegiance.seen.map_or_else(OnceLock::new, |_| allegiance.cluster_id.clone().into()),
+            allegiance: Mutex::new(allegiance),
+            scrubbed_bytes: AtomicU64::new(0),
+            scrubbed_replicas: AtomicU64::new(0),
+            compacted_segments: AtomicU64::new(0),
             transfers: Semaphore::new(TRANSFERS_MAX),
             stop: CancellationToken::new(),
             tasks: TaskTracker::new(),
@@ -68,12 +90,28 @@ impl Node {
     }
 
     pub(crate) fn usage(&self) -> Usage {
-        Usage { transfer_count: (TRANSFERS_MAX - self.transfers.available_permits()) as u32, ..self.store.usage() }
+        Usage {
+            transfer_count: (TRANSFERS_MAX - self.transfers.available_permits()) as u32,
+            scrubbed_bytes: self.scrubbed_bytes.load(Ordering::Relaxed),
+            scrubbed_replicas: self.scrubbed_replicas.load(Ordering::Relaxed),
+            compacted_segments: self.compacted_segments.load(Ordering::Relaxed),
+            ..self.store.usage()
+        }
+    }
+
+    /// A new connection to another server of the cluster. Its calls are not retried.
+    pub(crate) fn rpc_client(&self, address: &str) -> rpc::Client {
+        rpc::Client::new(address, "datanode").proving(self.gate.credential()).with_patience(Duration::ZERO)
     }
 
     /// Starts a task that stopping waits for. It must end once `stop` is cancelled.
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn(task);
+    }
+
+    /// Starts a task that is dropped when the node stops.
+    pub(crate) fn spawn_until_stopped(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.stop.clone().run_until_cancelled_owned(task));
     }
 
     /// Runs work that waits for the disk. Stopping waits for it, even if the caller does not.
@@ -98,6 +136,10 @@ impl Node {
             tracing::warn!(%error, "cannot seal the last segment; the next start will scan it");
         }
     }
+}
+
+pub(crate) fn now_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

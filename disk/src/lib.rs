@@ -4,6 +4,7 @@
 //! was killed may have left any sequence half done, so the next uses [`open_directory`] and [`settle`] on what it finds.
 
 mod lock;
+mod reserve;
 
 use std::{
     collections::BTreeSet,
@@ -15,6 +16,7 @@ use std::{
 };
 
 pub use lock::{DirectoryLock, LockError};
+pub use reserve::{Reserve, free_bytes, is_full};
 use rustix::fs::Advice;
 
 /// Directories that are being created. Another thread may find one there before its name is durable.

@@ -32,9 +32,11 @@ impl DirectoryLock {
             File::options().read(true).append(true).create(true).open(directory.join(LOCK_FILE)).map_err(failed)?;
         match file.try_lock() {
             Ok(()) => {
-                file.set_len(0)
-                    .and_then(|()| file.write_all(std::process::id().to_string().as_bytes()))
-                    .map_err(failed)?;
+                match file.set_len(0).and_then(|()| file.write_all(std::process::id().to_string().as_bytes())) {
+                    // A server must start on a full disk, or nothing could be deleted from it.
+                    Err(error) if crate::is_full(&error) => {}
+                    written => written.map_err(failed)?,
+                }
                 Ok(Self { _file: file })
             }
             Err(TryLockError::WouldBlock) => {

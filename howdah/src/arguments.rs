@@ -85,9 +85,15 @@ pub(crate) struct Namenode {
 
 #[derive(Args)]
 pub(crate) struct Datanode {
-    /// Where the DataNode keeps its replicas; created or reopened
+    /// Where the DataNode keeps its state, and its replicas unless volumes are named; created or reopened
     #[arg(long)]
     pub(crate) dir: PathBuf,
+    /// A directory for replicas, once for each disk (also -D dfs.datanode.data.dir=A,B) [default: as last time]
+    #[arg(long = "volume", value_name = "DIR", value_parser = volume)]
+    pub(crate) volumes: Vec<String>,
+    /// The rack or zone that this node is in, such as /row1/rack2
+    #[arg(long, value_name = "PATH")]
+    pub(crate) rack: Option<String>,
     /// The NameNode's RPC address
     #[arg(long, value_name = "HOST:PORT", value_parser = host_and_port)]
     pub(crate) namenode: String,
@@ -227,6 +233,11 @@ impl Overrides {
 
 fn definition(text: &str) -> Result<(String, String), &'static str> {
     GenericOptions::parse_definition(text).ok_or("expected KEY=VALUE")
+}
+
+fn volume(text: &str) -> Result<String, &'static str> {
+    let is_one = !text.is_empty() && !text.contains(',');
+    if is_one { Ok(text.to_owned()) } else { Err("expected one directory, without a comma; repeat --volume for more") }
 }
 
 /// Prefers IPv4, which is what Hadoop's clients dial.

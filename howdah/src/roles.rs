@@ -155,6 +155,18 @@ fn own_client(settings: &Settings, namenode: &str) -> Result<Client> {
     Ok(Client::new(&settings)?.as_user(&settings::system_user_name()))
 }
 
+fn member_name(number: u16) -> String {
+    format!("datanode-{number}")
+}
+
+/// The members of one process share its settings, so each takes a directory of its own on every volume.
+fn with_own_volumes(settings: &Settings, volumes: &[PathBuf], number: u16) -> Settings {
+    let own: Vec<_> = volumes.iter().map(|volume| volume.join(member_name(number)).display().to_string()).collect();
+    let mut settings = settings.clone();
+    settings.set(howdah_datanode::VOLUMES_KEY, own.join(","));
+    settings
+}
+
 /// A master and its members in one process.
 pub(crate) struct Cluster {
     pub(crate) master: Master,
@@ -163,7 +175,7 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     pub(crate) async fn start(dir: &Path, datanodes: Option<u16>, server: &Server) -> Result<Self> {
-        let member_dir = |number: u16| dir.join(format!("datanode-{number}"));
+        let member_dir = |number: u16| dir.join(member_name(number));
         let existing = (1..=u16::MAX).take_while(|&number| member_dir(number).exists()).last();
         let count = datanodes.or(existing).unwrap_or(DATANODES_DEFAULT);
         if let Some(existing) = existing {
@@ -175,6 +187,7 @@ impl Cluster {
         }
 
         let gate = server.gate()?.for_one_process();
+        let volumes = howdah_datanode::named_volumes(&server.settings()?)?;
         let master = Master::start(dir, server, gate.clone(), None).await?;
         let listen = SocketAddr::new(master.addresses.rpc.ip(), 0);
         let namenode = own_route_to(master.addresses.rpc).to_string();
@@ -185,7 +198,7 @@ impl Cluster {
                 listen,
                 advertising,
                 namenode.clone(),
-                master.settings.clone(),
+                with_own_volumes(&master.settings, &volumes, number),
                 gate.clone(),
             )
         };

@@ -54,11 +54,17 @@ pub(crate) async fn namenode(namenode: Namenode) -> Result<()> {
     Ok(())
 }
 
-pub(crate) async fn datanode(Datanode { dir, namenode, advertise_outside, server }: Datanode) -> Result<()> {
+pub(crate) async fn datanode(arguments: Datanode) -> Result<()> {
+    let Datanode { dir, volumes, rack, namenode, advertise_outside, server } = arguments;
+    let mut settings = server.settings()?;
+    if !volumes.is_empty() {
+        settings.set(howdah_datanode::VOLUMES_KEY, volumes.join(","));
+    }
+    rack.into_iter().for_each(|rack| settings.set(howdah_datanode::RACK_KEY, rack));
     let mut signals = StopSignals::listen()?;
     let listen = server.main_address(TRANSFER_PORT);
     let advertising = Advertising { inside: server.advertise.clone(), outside: advertise_outside };
-    let member = Member::start(dir, listen, advertising, namenode.clone(), server.settings()?, server.gate()?).await?;
+    let member = Member::start(dir, listen, advertising, namenode.clone(), settings, server.gate()?).await?;
     let address = member.datanode.id().transfer_address();
     say(&format!("The DataNode is up at {address}, and joins the NameNode at {namenode} as soon as that answers.\n"))?;
     signals.next().await;

@@ -1,27 +1,34 @@
 //! Replicas that arrive from another node.
 //!
 //! A copy is kept out of sight until it is whole, verified and durable. Only then does it take the place of what the
-//! node had, and never of a later replica. So a copy that fails costs nothing, and no crash leaves half of one.
+//! node had, and never of a later replica. So a copy that fails costs nothing, and no crash leaves half of one, or none.
 
 use std::{
     fs, io,
     path::{Path, PathBuf},
+    ptr,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
 };
 
-use howdah_wire::{checksum::Checksum, proto::node::Replica};
+use howdah_wire::{
+    checksum::{Checksum, malformed},
+    proto::node::{Replica, store_request::Stored},
+};
 
 use super::{
-    Block, Error, Piece, Store,
+    Block, Error, Piece, Store, Volume,
     extent::Extent,
-    open::{OpenReplica, is_small},
+    open::{OpenReplica, STRIDE_BYTES, is_small},
+    packed::Content,
     plain::OpenFiles,
-    recency,
 };
-use crate::envelope::about;
+use crate::{
+    envelope::about,
+    rules::{self, Held, Refusal},
+};
 
 /// The directory in which copies grow.
 pub(super) struct Staging {
@@ -41,8 +48,8 @@ impl Staging {
 
 pub(crate) struct IncomingCopy<'a> {
     store: &'a Store,
-    wanted: Replica,
-    is_finalized: bool,
+    volume: &'a Volume,
+    wanted: Held,
     extent: Extent,
     /// Absent for a copy that will be packed, which gathers in `data` and `sums`.
     files: Option<OpenFiles>,
@@ -53,84 +60,162 @@ pub(crate) struct IncomingCopy<'a> {
 impl Store {
     pub(crate) fn receive(
         &self,
-        wanted: Replica,
+        replica: Replica,
         checksum: Checksum,
         is_finalized: bool,
     ) -> Result<IncomingCopy<'_>, Error> {
-        if self.space()?.1 < wanted.length.max(1) {
-            return Err(Error::Full);
-        }
-        self.check_replaceable(wanted)?;
-        let files = (!(is_finalized && is_small(checksum, wanted.length))).then(|| {
-            let id = self.staging.copy_count.fetch_add(1, Ordering::Relaxed);
-            OpenFiles::create(Arc::clone(&self.staging.root), Block { id, stamp: 0 }, checksum, &[], &[])
+        rules::check_replacement(self.held(replica.block_id), replica)?;
+        let holder = self.find(replica.block_id).map(|(volume, _)| volume).filter(|it| it.room.takes(replica.length));
+        let volume = holder.map_or_else(|| self.place(replica.length), Ok)?;
+        let files = (!(is_finalized && is_small(checksum, replica.length))).then(|| {
+            volume.check_presence()?;
+            let block = Block { id: volume.staging.copy_count.fetch_add(1, Ordering::Relaxed), stamp: 0 };
+            volume.writing(OpenFiles::create(Arc::clone(&volume.staging.root), block, checksum, &[], &[]))
         });
-        let (extent, files) = (Extent::empty(checksum), files.transpose()?);
-        Ok(IncomingCopy { store: self, wanted, is_finalized, extent, files, data: Vec::new(), sums: Vec::new() })
+        let (wanted, extent, files) = (Held { replica, is_finalized }, Extent::empty(checksum), files.transpose()?);
+        Ok(IncomingCopy { store: self, volume, wanted, extent, files, data: Vec::new(), sums: Vec::new() })
     }
 
-    fn check_replaceable(&self, wanted: Replica) -> Result<(), Error> {
-        match self.find(wanted.block_id).map(|found| found.stored()) {
-            Some(found) if recency(found) > recency(wanted) => Err(Error::Differs { found, wanted }),
-            _ => Ok(()),
+    /// Verifies small finalized replicas, and makes them this node's with one sync. Returns those that it refuses.
+    pub(crate) fn receive_packed(&self, copies: &[Stored]) -> Vec<(u64, String)> {
+        let block_id = |copy: &Stored| copy.replica.unwrap_or_default().block_id;
+        let (mut admitted, mut refused) = (Vec::new(), Vec::new());
+        let _turns = self.turns.take_all(copies.iter().map(block_id));
+        for copy in copies {
+            let is_first = !admitted.iter().any(|it: &Content<'_>| it.block.id == block_id(copy));
+            match self.admit_packed(copy) {
+                Ok(content) if is_first => admitted.push(content),
+                Ok(_) => refused.push((block_id(copy), "it was sent twice".to_owned())),
+                Err(error) => refused.push((block_id(copy), error.to_string())),
+            }
         }
+        let length_bytes = admitted.iter().map(|content| content.data.len() as u64).sum();
+        if let Err(error) = self.place(length_bytes).and_then(|volume| self.install_packed(volume, &admitted)) {
+            refused.extend(admitted.iter().map(|content| (content.block.id, error.to_string())));
+        }
+        refused
+    }
+
+    fn admit_packed<'a>(
+        &self,
+        Stored { replica, meta, data }: &'a Stored,
+    ) -> Result<Content<'a>, Box<dyn std::error::Error>> {
+        let replica = replica.ok_or("no replica was named")?;
+        let (header, sums) = meta.split_first_chunk().ok_or("a copy comes with its sums")?;
+        let (block, checksum) = (Block::from(replica), Checksum::from_meta_header(*header)?);
+        let is_whole = data.len() as u64 == replica.length && sums.len() as u64 == checksum.sums_bytes(replica.length);
+        if !is_whole || checksum.sums_bytes(1) == 0 || !is_small(checksum, replica.length) {
+            return Err("a copy in a batch is small, whole, and comes with its sums".into());
+        }
+        (checksum.verify(data, sums))
+            .map_err(|mismatch| malformed(format!("the chunk at byte {} arrived damaged", mismatch.offset_bytes)))?;
+        self.fences.lock().admit(block)?;
+        rules::check_replacement(self.held(block.id), replica)?;
+        Ok(Content { block, checksum, sums, data })
+    }
+
+    /// The caller has the blocks' turns.
+    fn install_packed(&self, volume: &Volume, copies: &[Content<'_>]) -> Result<(), Error> {
+        let blocks: Vec<_> = copies.iter().map(|copy| copy.block).collect();
+        volume.check_presence()?;
+        volume.writing(volume.packed.replace(copies))?;
+        let cleared = blocks.iter().try_for_each(|&block| volume.delete_files(block));
+        Ok(cleared.and(self.supersede(volume, &blocks))?)
+    }
+
+    /// Ends all that belonged to what copies on `volume` have replaced, and has them reported.
+    fn supersede(&self, volume: &Volume, blocks: &[Block]) -> io::Result<()> {
+        let others = self.working().filter(|other| !ptr::eq(*other, volume));
+        let mut outcome = others.map(|other| other.delete(blocks)).fold(Ok(()), Result::and);
+        for &block in blocks {
+            self.fences.lock().lift(block);
+            volume.damaged.set(block.id, false);
+            outcome = outcome.and(volume.writing(volume.digests.forget(block.id)));
+            volume.announce(block.id);
+        }
+        outcome
+    }
+
+    /// A finalized replica that is exactly as named, for [`receive_packed`](Self::receive_packed). Nothing if it is too
+    /// large for that.
+    pub(crate) fn pack(&self, wanted: Replica) -> Result<Option<Stored>, Error> {
+        let source = self.exactly(wanted)?.source;
+        if !is_small(source.checksum, wanted.length) {
+            return Ok(None);
+        }
+        let (sums, data) = source.verified(0, wanted.length as usize)?;
+        let meta = [&source.checksum.meta_header()[..], &sums].concat();
+        Ok(Some(Stored { replica: Some(wanted), meta, data }))
     }
 }
 
 impl IncomingCopy<'_> {
     pub(crate) fn append(&mut self, pieces: &[Piece<'_>]) -> Result<(), Error> {
         let mut growth = self.extent.grow(pieces)?;
-        if growth.extent.length_bytes > self.wanted.length {
-            return Err(self.differs(growth.extent.length_bytes));
+        let length_bytes = growth.extent.length_bytes;
+        if length_bytes > self.wanted.replica.length {
+            return Err(self.differs(length_bytes));
         }
         match &mut self.files {
-            Some(files) => files.append(&self.extent, &mut growth)?,
+            Some(files) => {
+                self.volume.check_working()?;
+                if length_bytes / STRIDE_BYTES > self.extent.length_bytes / STRIDE_BYTES {
+                    self.volume.room.check()?;
+                    files.sync_early();
+                }
+                self.volume.writing(files.append(&self.extent, &mut growth))?;
+            }
             None => growth.apply(&self.extent, &mut self.data, &mut self.sums),
         }
         self.extent = growth.extent;
         Ok(())
     }
 
-    /// Makes the copy this node's replica, and queues its report.
-    pub(crate) fn install(mut self) -> Result<(), Error> {
-        let (store, block, length_bytes) = (self.store, Block::from(self.wanted), self.wanted.length);
-        if self.extent.length_bytes != length_bytes {
-            return Err(self.differs(self.extent.length_bytes));
-        }
-        self.files.iter_mut().try_for_each(|files| files.sync(length_bytes))?;
-        let _turn = store.turn_to_write(block)?;
-        store.check_replaceable(self.wanted)?;
-        let installed = self.replace(block);
-        store.announce(block.id);
-        Ok(installed?)
+    /// If clients are using the volume, puts what has arrived on the disk, so that their syncs never find much ahead of
+    /// them. Says whether it did.
+    pub(crate) fn make_way(&mut self) -> Result<bool, Error> {
+        let Some(files) = self.files.as_mut().filter(|_| self.volume.is_busy()) else { return Ok(false) };
+        self.volume.writing(files.sync_data())?;
+        Ok(true)
     }
 
-    fn replace(&mut self, block: Block) -> io::Result<()> {
-        let (store, length_bytes) = (self.store, self.wanted.length);
-        store.lift_fence(block);
-        store.delete_files(block)?;
+    /// Makes the copy this node's replica, and queues its report.
+    pub(crate) fn install(mut self) -> Result<(), Error> {
+        let (store, volume, Held { replica, is_finalized }) = (self.store, self.volume, self.wanted);
+        let block = Block::from(replica);
+        if self.extent.length_bytes != replica.length {
+            return Err(self.differs(self.extent.length_bytes));
+        }
+        volume.check_presence()?;
+        volume.writing(self.files.iter_mut().try_for_each(OpenFiles::sync_content))?;
+        let _turn = store.turn_to_write(block)?;
+        rules::check_replacement(store.held(block.id), replica)?;
         let Some(files) = &mut self.files else {
-            return store.packed.replace(block, self.extent.checksum, &self.sums, &self.data);
+            let content = Content { block, checksum: self.extent.checksum, sums: &self.sums, data: &self.data };
+            return store.install_packed(volume, &[content]);
         };
-        store.packed.delete(&[block])?;
-        store.plain.adopt(files, block, length_bytes)?;
-        if self.is_finalized {
-            store.plain.finalize(files, length_bytes, true)?;
+        let old_open = volume.open_replica(block.id).and_then(|open| open.retire());
+        let adopted = volume.writing(volume.plain.adopt(files, self.wanted, old_open));
+        match self.files.take_if(|_| adopted.is_ok()) {
+            Some(files) if !is_finalized => {
+                drop(volume.publish(OpenReplica::in_files(block, files, self.extent.clone())))
+            }
+            _ => drop(volume.open.lock().remove(&block.id)),
         }
-        if let Some(files) = self.files.take().filter(|_| !self.is_finalized) {
-            store.publish(OpenReplica::in_files(block, files, self.extent.clone()));
-        }
-        Ok(())
+        adopted.inspect_err(|_| volume.announce(block.id))?;
+        let cleared = volume.freeing(|| volume.packed.delete(&[block]));
+        Ok(cleared.and(store.supersede(volume, &[block]))?)
     }
 
     fn differs(&self, length: u64) -> Error {
-        Error::Differs { found: Replica { length, ..self.wanted }, wanted: self.wanted }
+        let wanted = self.wanted.replica;
+        Refusal::Differs { found: Replica { length, ..wanted }, wanted }.into()
     }
 }
 
 impl Drop for IncomingCopy<'_> {
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.files.as_ref().map(OpenFiles::remove) {
+        if let Some(Err(error)) = self.files.as_ref().filter(|_| self.volume.is_working()).map(OpenFiles::remove) {
             tracing::warn!(%error, "a failed copy stays on the disk until the next start");
         }
     }

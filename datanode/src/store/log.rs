@@ -105,13 +105,17 @@ impl SyncLog {
         self.wants_trimming.store(true, Ordering::Relaxed);
     }
 
-    /// Removes the retired segments, if there are any, after `sync_files` has made all that is logged durable.
-    pub(super) fn trim(&self, sync_files: impl FnOnce()) -> io::Result<()> {
+    /// Removes the retired segments, if there are any, once `sync_files` says that all that is logged is durable in
+    /// files. If it is not, they wait for the next segment's end, or the next start's replay.
+    pub(super) fn trim(&self, sync_files: impl FnOnce() -> bool) -> io::Result<()> {
         if !self.wants_trimming.swap(false, Ordering::Relaxed) {
             return Ok(());
         }
         let retired = mem::take(&mut self.head.lock().retired);
-        sync_files();
+        if !sync_files() {
+            self.head.lock().retired.extend(retired);
+            return Ok(());
+        }
         retired.into_iter().try_for_each(|number| self.segments.remove(number))
     }
 }

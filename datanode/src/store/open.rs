@@ -1,8 +1,9 @@
 //! Replicas that are being written, or whose writer went away.
 //!
-//! A replica starts in memory. If it closes while small it is packed; if it outgrows that, must be synced while open,
-//! lingers or loses its writer, it moves to plain files. It has one writer at a time: a recovery or a deletion ends the
-//! current writer's turn, and that writer finds out at its next step, so nobody ever waits for a stalled connection.
+//! A replica starts in memory, with what it acknowledges in the spool. If it closes while small it is packed; if it
+//! outgrows that, must be synced while open, lingers or loses its writer, it moves to plain files. It has one writer at
+//! a time: a recovery or a deletion ends the current writer's turn, and that writer finds out at its next step, so
+//! nobody ever waits for a stalled connection.
 
 use std::{io, sync::Arc};
 
@@ -14,16 +15,18 @@ use howdah_wire::{
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{
-    Block, Error, Recovery, Store,
+    Block, Error, Recovery, Volume,
+    error::is_lasting,
     extent::{Extent, Piece},
     plain::OpenFiles,
     source::{Region, Source},
+    spool::Slot,
 };
 
 /// Leaves room for the sums of the largest packed replica at Hadoop's default chunk size, and little more.
 const BUFFERED_SUMS_BYTES_MAX: u64 = PACKED_BYTES_MAX / 64;
 /// Each time that a replica has grown by this much, the disk's free space is checked and an early sync is started.
-const STRIDE_BYTES: u64 = 8 << 20;
+pub(super) const STRIDE_BYTES: u64 = 8 << 20;
 
 /// Whether a replica may be held in memory, and packed.
 pub(super) fn is_small(checksum: Checksum, length_bytes: u64) -> bool {
@@ -54,7 +57,7 @@ struct State {
 }
 
 enum Body {
-    Memory { data: Vec<u8>, sums: Vec<u8> },
+    Memory { data: Vec<u8>, sums: Vec<u8>, slot: Option<Slot> },
     Files(OpenFiles),
 }
 
@@ -64,7 +67,7 @@ enum Phase {
     Writable {
         turn: u64,
     },
-    /// A write or a sync failed. The kernel may have dropped the pages, so trying again would prove nothing.
+    /// A write or a sync failed, and the files may hold anything past what was synced.
     Broken,
     Finalized,
     Deleted,
@@ -72,14 +75,13 @@ enum Phase {
 
 impl OpenReplica {
     pub(super) fn new(block: Block, checksum: Checksum) -> Self {
-        Self::holding(block, Body::Memory { data: Vec::new(), sums: Vec::new() }, Extent::empty(checksum))
+        Self::holding(block, Body::Memory { data: Vec::new(), sums: Vec::new(), slot: None }, Extent::empty(checksum))
     }
 
-    /// A replica that was open when the node last stopped.
-    pub(super) fn salvaged(block: Block, files: OpenFiles, extent: Extent) -> Self {
-        let mut replica = Self::in_files(block, files, extent);
-        replica.state.get_mut().is_salvaged = true;
-        replica
+    /// Marks a replica that was open when the node last stopped.
+    pub(super) fn salvaged(mut self) -> Self {
+        self.state.get_mut().is_salvaged = true;
+        self
     }
 
     pub(super) fn in_files(block: Block, files: OpenFiles, extent: Extent) -> Self {
@@ -123,21 +125,30 @@ impl OpenReplica {
     }
 
     /// Makes the replica independent of the log. A failure breaks it.
-    pub(super) fn leave_log(&self) -> Result<(), Error> {
+    pub(super) fn leave_log(&self, volume: &Volume) -> Result<(), Error> {
         let mut state = self.state.lock();
-        // A broken replica promises nothing new, but what it has promised is still worth the attempt.
+        // A broken replica promises nothing new, but what it has promised stands.
         let is_open = !matches!(state.phase, Phase::Finalized | Phase::Deleted);
         let length_bytes = state.extent.length_bytes;
-        state.guarded(|state| match &mut state.body {
+        state.guarded(volume, |state| match &mut state.body {
             Body::Files(files) if is_open => files.leave_log(length_bytes),
             _ => Ok(()),
         })
     }
 
-    /// Deletes the replica, unless its stamp is newer or it has just been finalized.
-    pub(super) fn delete(&self, store: &Store, stamp_max: u64) -> io::Result<()> {
+    /// Ends the replica for a copy that takes its place, and leaves its files. Nothing, if it has just been finalized.
+    pub(super) fn retire(&self) -> Option<Block> {
         let mut state = self.state.lock();
-        if state.block.stamp > stamp_max || matches!(state.phase, Phase::Finalized | Phase::Deleted) {
+        (state.phase != Phase::Finalized).then(|| {
+            state.phase = Phase::Deleted;
+            state.block
+        })
+    }
+
+    /// Deletes the replica, unless its stamp is newer than the order's or it has just been finalized.
+    pub(super) fn delete(&self, volume: &Volume, order: Block) -> io::Result<()> {
+        let mut state = self.state.lock();
+        if !order.condemns(state.block.stamp) || matches!(state.phase, Phase::Finalized | Phase::Deleted) {
             return Ok(());
         }
         state.phase = Phase::Deleted;
@@ -145,7 +156,7 @@ impl OpenReplica {
             Body::Memory { .. } => Ok(()),
             Body::Files(files) => files.remove(),
         };
-        store.open.lock().remove(&state.block.id);
+        volume.open.lock().remove(&state.block.id);
         removed
     }
 }
@@ -153,27 +164,48 @@ impl OpenReplica {
 impl State {
     fn source(&self) -> Source {
         let (data, sums) = match &self.body {
-            Body::Memory { data, sums } => (Region::Memory(data.clone()), Region::Memory(sums.clone())),
+            Body::Memory { data, sums, .. } => (Region::Memory(data.clone()), Region::Memory(sums.clone())),
             Body::Files(files) => files.regions(),
         };
         Source::open(&self.extent, data, sums)
     }
 
-    fn leave_memory(&mut self, store: &Store) {
-        if let Err(error) = self.files(store) {
+    fn leave_memory(&mut self, volume: &Volume) {
+        if let Err(error) = self.guarded(volume, |state| state.files(volume).map(drop)) {
             tracing::warn!(block = self.block.id, %error, "an open replica stays in memory");
         }
     }
 
-    /// Runs disk accesses, of which a failed one breaks the replica.
-    fn guarded(&mut self, access: impl FnOnce(&mut Self) -> io::Result<()>) -> Result<(), Error> {
-        Ok(access(self).inspect_err(|_| self.phase = Phase::Broken)?)
+    /// Lets a replica that is in memory outlive the process as `block`.
+    fn spool(&mut self, volume: &Volume, block: Block) -> io::Result<()> {
+        let Body::Memory { data, slot, .. } = &mut self.body else { return Ok(()) };
+        let slot = match slot {
+            Some(slot) => slot,
+            None => slot.insert(volume.spool.slot()?),
+        };
+        if !slot.catch_up(block, self.extent.checksum, data)? {
+            self.block = block;
+            self.files(volume)?;
+        }
+        Ok(())
+    }
+
+    /// Runs disk accesses. One that fails breaks the replica, unless it met a shortage and left all as it was.
+    fn guarded(&mut self, volume: &Volume, access: impl FnOnce(&mut Self) -> io::Result<()>) -> Result<(), Error> {
+        volume.check_working()?;
+        let outcome = volume.writing(access(self));
+        let is_spoiled = matches!(&self.body, Body::Files(files) if files.is_spoiled());
+        if outcome.as_ref().is_err_and(|error| is_spoiled || is_lasting(error)) {
+            self.phase = Phase::Broken;
+        }
+        Ok(outcome?)
     }
 
     /// The replica's files, to which it first moves if it is in memory.
-    fn files(&mut self, store: &Store) -> io::Result<&mut OpenFiles> {
-        if let Body::Memory { data, sums } = &self.body {
-            self.body = Body::Files(store.plain.create(self.block, self.extent.checksum, data, sums)?);
+    fn files(&mut self, volume: &Volume) -> io::Result<&mut OpenFiles> {
+        if let Body::Memory { data, sums, .. } = &self.body {
+            volume.check_presence()?;
+            self.body = Body::Files(volume.plain.create(self.block, self.extent.checksum, data, sums)?);
         }
         match &mut self.body {
             Body::Files(files) => Ok(files),
@@ -184,17 +216,17 @@ impl State {
 
 /// The right to add to an open replica. Dropping it leaves the replica open, for a recovery to take over.
 pub(crate) struct Writer<'a> {
-    store: &'a Store,
+    volume: &'a Volume,
     replica: Arc<OpenReplica>,
     turn: u64,
 }
 
 impl<'a> Writer<'a> {
-    pub(super) fn first(store: &'a Store, replica: Arc<OpenReplica>) -> Self {
-        Self { store, replica, turn: 0 }
+    pub(super) fn first(volume: &'a Volume, replica: Arc<OpenReplica>) -> Self {
+        Self { volume, replica, turn: 0 }
     }
 
-    pub(super) fn take_over(store: &'a Store, replica: Arc<OpenReplica>, recovery: Recovery) -> Result<Self, Error> {
+    pub(super) fn take_over(volume: &'a Volume, replica: Arc<OpenReplica>, recovery: Recovery) -> Result<Self, Error> {
         let mut state = replica.state.lock();
         let turn = match state.phase {
             Phase::Writable { turn } => turn + 1,
@@ -205,13 +237,14 @@ impl<'a> Writer<'a> {
         recovery.check(replica.stored())?;
         (state.phase, state.is_salvaged) = (Phase::Writable { turn }, false);
         let block = Block { stamp: recovery.new_stamp, ..state.block };
-        state.guarded(|state| match &mut state.body {
+        state.guarded(volume, |state| match &mut state.body {
+            Body::Memory { slot: Some(_), .. } => state.spool(volume, block),
             Body::Memory { .. } => Ok(()),
             Body::Files(files) => files.restamp(block.stamp, state.extent.length_bytes),
         })?;
         (state.block, replica.progress.lock().block) = (block, block);
         drop(state);
-        Ok(Self { store, replica, turn })
+        Ok(Self { volume, replica, turn })
     }
 
     fn state(&self) -> Result<MutexGuard<'_, State>, Error> {
@@ -233,6 +266,7 @@ impl<'a> Writer<'a> {
 
     /// Stores whatever is new in the pieces.
     pub(crate) fn append(&mut self, pieces: &[Piece<'_>]) -> Result<(), Error> {
+        self.volume.activity.note();
         let mut state = self.state()?;
         let mut growth = state.extent.grow(pieces)?;
         let (before, length_bytes) = (state.extent.clone(), growth.extent.length_bytes);
@@ -240,16 +274,18 @@ impl<'a> Writer<'a> {
             return Ok(());
         }
         if length_bytes / STRIDE_BYTES > before.length_bytes / STRIDE_BYTES {
-            self.store.check_room()?;
+            self.volume.room.check()?;
             if let Body::Files(files) = &mut state.body
-                && self.store.policy.sync_on_close
+                && self.volume.policy.sync_on_close
             {
                 files.sync_early();
             }
         }
         match &mut state.body {
-            Body::Memory { data, sums } if is_small(before.checksum, length_bytes) => growth.apply(&before, data, sums),
-            _ => state.guarded(|state| state.files(self.store)?.append(&before, &mut growth))?,
+            Body::Memory { data, sums, .. } if is_small(before.checksum, length_bytes) => {
+                growth.apply(&before, data, sums)
+            }
+            _ => state.guarded(self.volume, |state| state.files(self.volume)?.append(&before, &mut growth))?,
         }
         state.extent = growth.extent;
         self.replica.progress.lock().stored_bytes = length_bytes;
@@ -264,16 +300,21 @@ impl<'a> Writer<'a> {
 
     /// Makes all that is stored durable.
     pub(crate) fn sync(&mut self) -> Result<(), Error> {
-        self.state()?.guarded(|state| {
+        self.state()?.guarded(self.volume, |state| {
             let extent = state.extent.clone();
-            state.files(self.store)?.sync_through(&self.store.log, &extent)
+            state.files(self.volume)?.sync_through(&self.volume.log, &extent)
         })?;
-        Ok(self.store.trim_log()?)
+        Ok(self.volume.trim_log()?)
     }
 
     /// Lets what is stored outlive the process, though not a power cut.
+    pub(crate) fn flush(&mut self) -> Result<(), Error> {
+        self.state()?.guarded(self.volume, |state| state.spool(self.volume, state.block))
+    }
+
+    /// Frees the memory of a replica that is not about to be packed.
     pub(crate) fn leave_memory(&mut self) -> Result<(), Error> {
-        self.state().map(|mut state| state.leave_memory(self.store))
+        self.state().map(|mut state| state.leave_memory(self.volume))
     }
 
     /// Shortens the replica.
@@ -282,7 +323,7 @@ impl<'a> Writer<'a> {
         let stored_bytes = state.extent.length_bytes;
         if length_bytes < stored_bytes {
             let kept = state.source().extent(length_bytes)?;
-            state.guarded(|state| state.files(self.store)?.cut(stored_bytes, &kept))?;
+            state.guarded(self.volume, |state| state.files(self.volume)?.cut(stored_bytes, &kept))?;
             state.extent = kept;
             *self.replica.progress.lock() =
                 Progress { block: state.block, stored_bytes: length_bytes, visible_bytes: length_bytes };
@@ -292,15 +333,15 @@ impl<'a> Writer<'a> {
 
     /// Ends the replica, and queues its report. It is durable if the writer or the policy asks for that.
     pub(crate) fn finalize(&mut self, sync: bool) -> Result<(), Error> {
-        let durably = sync || self.store.policy.sync_on_close;
+        let durably = sync || self.volume.policy.sync_on_close;
         let mut state = self.state()?;
-        state.guarded(|State { block, extent, body, .. }| match body {
-            Body::Memory { data, sums } => self.store.packed.add(*block, extent.checksum, sums, data, durably),
-            Body::Files(files) => self.store.plain.finalize(files, extent.length_bytes, durably),
+        state.guarded(self.volume, |State { block, extent, body, .. }| match body {
+            Body::Memory { data, sums, .. } => self.volume.packed.add(*block, extent.checksum, sums, data, durably),
+            Body::Files(files) => self.volume.plain.finalize(files, extent.length_bytes, durably),
         })?;
         state.phase = Phase::Finalized;
-        self.store.open.lock().remove(&state.block.id);
-        self.store.announce(state.block.id);
+        self.volume.open.lock().remove(&state.block.id);
+        self.volume.announce(state.block.id);
         Ok(())
     }
 }
@@ -311,11 +352,11 @@ impl Drop for Writer<'_> {
         let mut state = self.replica.state.lock();
         if state.phase == (Phase::Writable { turn: self.turn }) {
             if state.extent.length_bytes > 0 {
-                state.leave_memory(self.store);
+                state.leave_memory(self.volume);
             }
         } else if state.phase != Phase::Broken {
             return;
         }
-        self.store.announce(state.block.id);
+        self.volume.announce(state.block.id);
     }
 }

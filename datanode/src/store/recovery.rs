@@ -2,124 +2,101 @@
 //!
 //! A new stamp is durable before it is acknowledged wherever the old bytes were, since under the old stamp the replica
 //! would count as stale. A finalized replica is made durable as an open one before a byte of it changes, and a packed
-//! one leaves its segment only after that. Once a block is fenced, nothing writes to it under a lower stamp.
-
-use std::sync::Arc;
+//! one leaves its segment only after that.
 
 use howdah_wire::proto::node::{FenceResponse, Replica, fence_response::Condition};
-use parking_lot::MutexGuard;
 
-use super::{Block, Error, Found, Store, Writer, open::OpenReplica};
-
-/// What a writer that appends, or repairs its pipeline, expects of each replica.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Recovery {
-    pub(crate) block: Block,
-    pub(crate) new_stamp: u64,
-    pub(crate) acknowledged_bytes: u64,
-    pub(crate) sent_bytes: u64,
-}
-
-impl Recovery {
-    fn renewed(&self) -> Block {
-        Block { stamp: self.new_stamp, ..self.block }
-    }
-
-    /// For a writer that has nothing in flight.
-    fn at_rest(self) -> Self {
-        Self { sent_bytes: self.acknowledged_bytes, ..self }
-    }
-
-    /// An earlier attempt may have left any stamp between the old and the new.
-    pub(super) fn check(&self, replica: Replica) -> Result<(), Error> {
-        let fits = (self.block.stamp..=self.new_stamp).contains(&replica.generation_stamp)
-            && (self.acknowledged_bytes..=self.sent_bytes).contains(&replica.length);
-        if fits { Ok(()) } else { Err(Error::Unrecoverable(replica, *self)) }
-    }
-}
+use super::{Block, Error, Recovery, Store, Volume, Writer, open::OpenReplica, turns::Turn};
+use crate::rules::Sealing;
 
 impl Store {
     /// Opens a finalized replica for more data. It may be open already, from an attempt that failed at another node.
     pub(crate) fn append(&self, recovery: Recovery) -> Result<Writer<'_>, Error> {
-        self.check_room()?;
-        let _turn = self.turn_to_write(recovery.renewed())?;
-        self.take_over(recovery.at_rest(), |replica| Ok(Writer::first(self, self.reopen(replica, recovery.new_stamp)?)))
+        let (_turn, volume) = self.turn_to_change(recovery.renewed())?;
+        volume.room.check()?;
+        (volume.take_over(recovery.at_rest(), |replica| volume.reopen(replica, recovery.new_stamp)))
+            .inspect_err(|error| self.suspect_after(error, recovery.block.id))
     }
 
     /// Takes an open replica away from its writer, under a new stamp. Bytes past the acknowledged ones stay: they were
     /// verified, and are skipped when they come again.
     pub(crate) fn resume(&self, recovery: Recovery) -> Result<Writer<'_>, Error> {
-        let _turn = self.turn_to_write(recovery.renewed())?;
-        self.take_over(recovery, |replica| Err(Error::Finalized(replica.block_id)))
+        let (_turn, volume) = self.turn_to_change(recovery.renewed())?;
+        // An acknowledgement cannot carry a cause, so this is where a writer learns that the disk has filled.
+        volume.room.check()?;
+        volume.take_over(recovery, |replica| Err(Error::Finalized(replica.block_id)))
     }
 
     /// Finalizes a replica under a new stamp, whether or not the failed close had reached this node.
     pub(crate) fn recover_close(&self, recovery: Recovery) -> Result<(), Error> {
-        let _turn = self.turn_to_write(recovery.renewed())?;
-        match self.take_over(recovery.at_rest(), |replica| Err(Error::Finalized(replica.block_id))) {
+        let (_turn, volume) = self.turn_to_change(recovery.renewed())?;
+        match volume.take_over(recovery.at_rest(), |replica| Err(Error::Finalized(replica.block_id))) {
             Ok(mut writer) => writer.finalize(true),
-            Err(Error::Finalized(_)) => self.restamp(recovery.renewed()),
+            Err(Error::Finalized(_)) => volume.restamp(recovery.renewed()),
             Err(error) => Err(error),
         }
     }
 
     /// Shuts out every writer below the stamp of `recovery`, and says what they left.
     pub(crate) fn fence(&self, recovery: Block) -> Result<FenceResponse, Error> {
-        let _turn = self.turn_to_write(recovery)?;
-        self.fences.lock().insert(recovery.id, recovery.stamp);
-        let fenced = (self.open_replica(recovery.id).and_then(|replica| replica.fence()))
-            .or_else(|| Some((Condition::Finalized, self.find(recovery.id)?.stored())));
+        let _turn = self.turns.take(recovery.id);
+        self.fences.lock().raise(recovery)?;
+        let open = self.working().find_map(|volume| volume.open_replica(recovery.id));
+        let fenced = (open.and_then(|replica| replica.fence()))
+            .or_else(|| Some((Condition::Finalized, self.held(recovery.id)?.replica)));
         let (condition, replica) = fenced.unzip();
         Ok(FenceResponse { condition: condition.unwrap_or(Condition::Absent).into(), replica })
     }
 
-    /// Ends a block's recovery: its replica becomes `sealed`, durably.
+    /// Ends a block's recovery: its replica becomes `sealed`, durably. A truncation frees space, and a file must close
+    /// on a full disk too, so this may have the reserve.
     pub(crate) fn seal(&self, sealed: Replica) -> Result<(), Error> {
         let block = Block::from(sealed);
-        let _turn = self.turn_to_write(block)?;
-        let found = self.find(block.id).ok_or(Error::NotFound(block.id))?;
-        let stored = found.stored();
-        match found {
-            Found::Finalized(_) if stored == sealed => {}
-            _ if self.fences.lock().get(&block.id) != Some(&block.stamp) => {
-                return Err(Error::Unfenced(block.id, block.stamp));
+        let (_turn, volume) = self.turn_to_change(block)?;
+        let attempt = || {
+            let held = volume.find(block.id).ok_or(Error::NotFound(block.id))?.held();
+            let sealing = self.fences.lock().sealing(held, sealed)?;
+            match sealing {
+                Sealing::Done => Ok(()),
+                Sealing::Restamp => volume.restamp(block),
+                Sealing::Cut => volume.cut(held.replica, sealed),
             }
-            _ if stored.generation_stamp > block.stamp || stored.length < sealed.length => {
-                return Err(Error::Differs { found: stored, wanted: sealed });
+        };
+        let outcome = match attempt() {
+            Err(Error::Full) => {
+                volume.room.reserve.release();
+                attempt()
             }
-            Found::Finalized(_) if stored.length == sealed.length => self.restamp(block)?,
-            _ => {
-                let (acknowledged_bytes, sent_bytes) = (sealed.length, stored.length);
-                let recovery =
-                    Recovery { block: stored.into(), new_stamp: block.stamp, acknowledged_bytes, sent_bytes };
-                let mut writer =
-                    self.take_over(recovery, |replica| Ok(Writer::first(self, self.reopen(replica, block.stamp)?)))?;
-                writer.cut(sealed.length)?;
-                writer.finalize(true)?;
-            }
-        }
-        self.lift_fence(block);
+            outcome => outcome,
+        };
+        outcome.inspect_err(|error| self.suspect_after(error, block.id))?;
+        self.fences.lock().lift(block);
         Ok(())
     }
 
     /// The block's turn, unless a recovery under a higher stamp has begun.
-    pub(super) fn turn_to_write(&self, block: Block) -> Result<MutexGuard<'_, ()>, Error> {
-        let turn = self.turn(block.id);
-        match self.fences.lock().get(&block.id) {
-            Some(&stamp) if stamp > block.stamp => Err(Error::Fenced(block.id, stamp)),
-            _ => Ok(turn),
-        }
+    pub(super) fn turn_to_write(&self, block: Block) -> Result<Turn<'_>, Error> {
+        let turn = self.turns.take(block.id);
+        self.fences.lock().admit(block)?;
+        Ok(turn)
     }
 
-    /// Forgets a fence of at most this stamp.
-    pub(super) fn lift_fence(&self, block: Block) {
-        let mut fences = self.fences.lock();
-        if fences.get(&block.id).is_some_and(|&stamp| stamp <= block.stamp) {
-            fences.remove(&block.id);
-        }
+    /// Like [`turn_to_write`](Self::turn_to_write), with the volume that has the block's replica.
+    fn turn_to_change(&self, block: Block) -> Result<(Turn<'_>, &Volume), Error> {
+        let turn = self.turn_to_write(block)?;
+        Ok((turn, self.find(block.id).ok_or(Error::NotFound(block.id))?.0))
     }
 
-    /// A new writer for a replica that fits `recovery`. The caller has the block's turn.
+    fn suspect_after(&self, error: &Error, block_id: u64) {
+        if matches!(error, Error::Io(_)) {
+            self.suspects.add(block_id);
+        }
+    }
+}
+
+/// The caller of each of these has the block's turn.
+impl Volume {
+    /// A new writer for a replica that fits `recovery`.
     fn take_over<'a>(
         &'a self,
         recovery: Recovery,
@@ -128,7 +105,7 @@ impl Store {
         let block_id = recovery.block.id;
         match self.open_replica(block_id).map(|replica| Writer::take_over(self, replica, recovery)) {
             Some(Err(Error::Finalized(_))) | None => {
-                let replica = self.find(block_id).ok_or(Error::NotFound(block_id))?.stored();
+                let replica = self.find(block_id).ok_or(Error::NotFound(block_id))?.held().replica;
                 recovery.check(replica)?;
                 if_finalized(replica)
             }
@@ -136,8 +113,19 @@ impl Store {
         }
     }
 
+    fn cut(&self, stored: Replica, sealed: Replica) -> Result<(), Error> {
+        let (new_stamp, acknowledged_bytes, sent_bytes) = (sealed.generation_stamp, sealed.length, stored.length);
+        let recovery = Recovery { block: stored.into(), new_stamp, acknowledged_bytes, sent_bytes };
+        let mut writer = self.take_over(recovery, |replica| self.reopen(replica, new_stamp))?;
+        writer.cut(sealed.length)?;
+        writer.finalize(true)
+    }
+
     fn restamp(&self, block: Block) -> Result<(), Error> {
-        if !(self.plain.restamp(block)? || self.packed.restamp(block)?) {
+        // A replica that cannot be read says nothing against the rest of its disk.
+        let body = self.packed.body(block.id)?;
+        let is_packed = body.map_or(Ok(false), |body| self.packed.restamp(block, &body));
+        if !(self.writing(is_packed)? || self.writing(self.plain.restamp(block))?) {
             return Err(Error::NotFound(block.id));
         }
         self.announce(block.id);
@@ -145,19 +133,20 @@ impl Store {
     }
 
     /// Turns a finalized replica into a durable open one under `stamp`.
-    fn reopen(&self, old: Replica, stamp: u64) -> Result<Arc<OpenReplica>, Error> {
+    fn reopen(&self, old: Replica, stamp: u64) -> Result<Writer<'_>, Error> {
         let block = Block { id: old.block_id, stamp };
-        let source = self.try_snapshot(block.id)?.ok_or(Error::NotFound(block.id))?.source;
+        self.check_presence()?;
+        let source = self.settled_snapshot(block.id)?.ok_or(Error::NotFound(block.id))?.source;
         let extent = source.extent(old.length)?;
-        let publish = |files| self.publish(OpenReplica::in_files(block, files, extent));
+        let publish = |files| Writer::first(self, self.publish(OpenReplica::in_files(block, files, extent)));
         if self.plain.get(block.id).is_some() {
-            return Ok(self.plain.reopen(old, stamp, publish)?);
+            return Ok(self.writing(self.plain.reopen(old, stamp, publish))?);
         }
         let (sums, data) = source.verified(0, old.length as usize)?;
-        let mut files = self.plain.create(block, source.checksum, &data, &sums)?;
-        files.sync(old.length).or_else(|error| files.remove().and(Err(error)))?;
-        let replica = publish(files);
-        self.packed.delete(&[old.into()])?;
-        Ok(replica)
+        let mut files = self.writing(self.plain.create(block, source.checksum, &data, &sums))?;
+        self.writing(files.sync(old.length).or_else(|error| files.remove().and(Err(error))))?;
+        let writer = publish(files);
+        self.freeing(|| self.packed.delete(&[old.into()]))?;
+        Ok(writer)
     }
 }

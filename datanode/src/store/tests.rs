@@ -1,14 +1,23 @@
 //! The store against a model, and what it makes of the files that a crash leaves.
 
 mod crashes;
+mod damage;
+mod volumes;
 
-use std::{fs, os::unix::fs::FileExt, path::PathBuf, thread};
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    os::unix::fs::FileExt,
+    path::PathBuf,
+    thread,
+};
 
 use howdah_wire::transfer::short_circuit::PACKED_BYTES_MAX;
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 use tempfile::TempDir;
 
 use super::*;
+use crate::{disks, rules::Refusal};
 
 const LARGE: usize = PACKED_BYTES_MAX as usize + 1;
 const POLICY: Policy = Policy { sync_on_close: true, reserved_bytes: 0 };
@@ -30,7 +39,29 @@ fn block(id: u64) -> Block {
 }
 
 fn open(directory: &TempDir) -> Store {
-    Store::open(directory.path(), POLICY, mpsc::unbounded_channel().0).unwrap()
+    open_with(directory.path(), &[], POLICY)
+}
+
+/// The locks are not kept, so that a test can play a crash by opening the store again.
+fn open_with(home: &Path, volumes: &[PathBuf], policy: Policy) -> Store {
+    let disks = disks::open(home, volumes).unwrap();
+    Store::open(disks.claims, disks.absent, policy, mpsc::unbounded_channel().0).ok().expect("a working volume")
+}
+
+fn finalized(store: &Store) -> Vec<Replica> {
+    store.finalized_from(0, usize::MAX).into_iter().map(|(replica, _)| replica).collect()
+}
+
+fn copy(store: &Store, block: Block, data: &[u8]) {
+    let mut copy = store.receive(block.with_length(data.len() as u64), Checksum::default(), true).unwrap();
+    copy.append(&[Piece { offset_bytes: 0, data, sums: &[] }]).unwrap();
+    copy.install().unwrap();
+}
+
+fn report_of(store: &Store, block_id: u64) -> ReportRequest {
+    let mut report = ReportRequest::default();
+    store.describe(block_id, &mut report);
+    report
 }
 
 fn append(writer: &mut Writer<'_>, offset_bytes: u64, data: &[u8]) -> Result<(), Error> {
@@ -75,7 +106,7 @@ fn files_in(directory: &TempDir, folder: &str) -> Vec<PathBuf> {
 }
 
 fn compact(store: &Store) {
-    assert!((0..1_000).any(|_| !store.compact_one().unwrap()), "compaction does not end");
+    assert!((0..1_000).any(|_| !store.volumes[0].compact_one().unwrap()), "compaction does not end");
 }
 
 #[derive(Debug, Clone)]
@@ -114,7 +145,7 @@ proptest! {
         for (seed, step) in (0..).zip(steps) {
             match step {
                 Step::Put { id, .. } if model.contains_key(&id) => {
-                    prop_assert!(matches!(store.create(block(id), Checksum::default()), Err(Error::Exists(_))));
+                    prop_assert!(matches!(store.create(block(id), Checksum::default()), Err(Error::Refused(Refusal::Exists(_)))));
                 }
                 Step::Put { id, length } => {
                     let (block, data) = model.entry(id).or_insert((block(id), bytes(seed, length)));
@@ -141,16 +172,14 @@ proptest! {
                 Step::Copy { id, length } => {
                     let (block, data) = model.entry(id).or_insert((block(id), Vec::new()));
                     (block.stamp, *data) = (block.stamp + 1, bytes(seed, length));
-                    let mut copy = store.receive(block.with_length(length as u64), Checksum::default(), true).unwrap();
-                    copy.append(&[Piece { offset_bytes: 0, data, sums: &[] }]).unwrap();
-                    copy.install().unwrap();
-                }
+                    copy(&store, *block, data);
+}
                 Step::Delete { id, is_stale } => {
                     let stamp = model.get(&id).map_or(1, |(block, _)| block.stamp) - u64::from(is_stale);
                     store.delete(&[Block { id, stamp }]).unwrap();
                     model.retain(|&other, _| other != id || is_stale);
                 }
-                Step::CompactOne => drop(store.compact_one().unwrap()),
+                Step::CompactOne => drop(store.volumes[0].compact_one().unwrap()),
                 Step::Restart { cleanly } => {
                     if cleanly {
                         store.close().unwrap();
@@ -159,7 +188,7 @@ proptest! {
                 }
             }
             let expected: Vec<_> = model.values().map(|(block, data)| block.with_length(data.len() as u64)).collect();
-            prop_assert_eq!(store.finalized_from(0, 100), expected);
+            prop_assert_eq!(finalized(&store), expected);
         }
         for (block, data) in model.values() {
             prop_assert_eq!(&get(&store, *block), data);
@@ -188,14 +217,14 @@ fn writers_readers_and_compaction_run_side_by_side() {
             })
         });
         while !writers.iter().all(|writer| writer.is_finished()) {
-            store.compact_one().unwrap();
+            store.volumes[0].compact_one().unwrap();
             thread::yield_now();
         }
     });
     compact(&store);
     assert!(store.usage().used_bytes < 2 * 40 * 1_000, "more than half of the space is dead");
     let store = open(&directory);
-    let kept = store.finalized_from(0, 100);
+    let kept = finalized(&store);
     assert_eq!(kept.len(), 40);
     kept.iter().for_each(|it| assert_eq!(get(&store, block(it.block_id)), bytes(it.block_id, 900)));
 }
@@ -209,7 +238,7 @@ fn a_torn_segment_keeps_what_came_before_and_takes_new_replicas() {
     segment.write_all_at(&[0; 512], 1_536).unwrap();
 
     let store = open(&directory);
-    assert_eq!(store.finalized_from(0, 9), [block(1).with_length(1_000)]);
+    assert_eq!(finalized(&store), [block(1).with_length(1_000)]);
     put(&store, block(2), b"again");
     let store = open(&directory);
     assert_eq!([get(&store, block(1)), get(&store, block(2))], [bytes(1, 1_000), b"again".to_vec()]);
@@ -236,15 +265,15 @@ fn a_crash_between_copying_and_removing_a_segment_revives_nothing() {
     store.delete(&[block(1), block(2)]).unwrap();
     let path = files_in(&directory, "segments").remove(0);
     let old = fs::read(&path).unwrap();
-    assert!(store.compact_one().unwrap() && !path.exists());
+    assert!(store.volumes[0].compact_one().unwrap() && !path.exists());
     fs::write(&path, old).unwrap();
 
     let store = open(&directory);
     assert_eq!(get(&store, block(3)), bytes(3, 1_000));
     store.delete(&[block(3)]).unwrap();
     for _ in 0..3 {
-        assert_eq!(open(&directory).finalized_from(0, 9), []);
-        open(&directory).compact_one().unwrap();
+        assert_eq!(finalized(&open(&directory)), []);
+        open(&directory).volumes[0].compact_one().unwrap();
     }
 }
 
@@ -290,7 +319,7 @@ fn a_recovery_or_a_deletion_ends_a_writers_turn() {
     let store = open(&directory);
     let mut first = start(&store, block(1), b"abc");
     for unfit in [recovery(block(1), 4, 9), recovery(block(1), 0, 2), recovery(Block { id: 1, stamp: 2 }, 3, 3)] {
-        assert!(matches!(store.resume(unfit), Err(Error::Unrecoverable(..))), "{unfit:?}");
+        assert!(matches!(store.resume(unfit), Err(Error::Refused(Refusal::Unrecoverable(..)))), "{unfit:?}");
     }
     let mut second = store.resume(recovery(block(1), 0, 3)).unwrap();
     assert!(matches!(append(&mut first, 3, b"x"), Err(Error::Superseded(1))));
@@ -307,21 +336,17 @@ fn stale_and_vanished_replicas_are_not_served() {
     let directory = TempDir::new().unwrap();
     let store = open(&directory);
     put(&store, block(1), &bytes(1, LARGE));
-    assert!(matches!(store.read(Block { id: 1, stamp: 2 }), Err(Error::Stale { found: 1, .. })));
+    assert!(matches!(store.read(Block { id: 1, stamp: 2 }), Err(Error::Refused(Refusal::Stale { found: 1, .. }))));
     fs::remove_file(&files_in(&directory, "blocks/00")[0]).unwrap();
     assert!(matches!(store.read(block(1)), Err(Error::Io(_))));
-    let mut report = ReportRequest::default();
-    store.describe(1, &mut report);
-    assert_eq!(report.lost, [1]);
+    assert_eq!(report_of(&store, 1).lost, [1]);
 }
 
 #[test]
 fn a_full_disk_refuses_new_replicas_but_still_frees_space() {
     let directory = TempDir::new().unwrap();
     put(&open(&directory), block(1), b"old");
-    let full =
-        Store::open(directory.path(), Policy { reserved_bytes: u64::MAX, ..POLICY }, mpsc::unbounded_channel().0)
-            .unwrap();
+    let full = open_with(directory.path(), &[], Policy { reserved_bytes: u64::MAX, ..POLICY });
     assert!(matches!(full.create(block(2), Checksum::default()), Err(Error::Full)));
     full.delete(&[block(1)]).unwrap();
     compact(&full);

@@ -4,7 +4,7 @@
 //! sends packets as to a reader, with the stored sums, so damage at rest is found by the receiver and never spreads.
 //! A second reply says whether the copy is durable.
 
-use std::io;
+use std::{io, time::Instant};
 
 use howdah_wire::{
     checksum::{Checksum, malformed},
@@ -19,7 +19,7 @@ use howdah_wire::{
 use super::{End, Server, batch::Batch, downstream::Downstream, read::send_packets, refuse, socket::Socket};
 use crate::{
     node::Node,
-    store::{self, Block, Snapshot},
+    store::{self, Snapshot},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -35,12 +35,7 @@ pub(crate) enum Error {
 impl Server {
     /// Copies a finalized replica that is exactly `wanted`.
     pub(crate) fn copy(&self, cluster_id: &str, wanted: Replica, target: &DatanodeId) -> Result<(), Error> {
-        let snapshot = self.node.store.snapshot(wanted.into())?;
-        let found = Block { id: wanted.block_id, stamp: snapshot.stamp }.with_length(snapshot.source.length_bytes);
-        if found != wanted || !snapshot.is_finalized {
-            return Err(store::Error::Differs { found, wanted }.into());
-        }
-        self.send_copy(cluster_id, wanted.block_id, &snapshot, target)
+        self.send_copy(cluster_id, wanted.block_id, &self.node.store.exactly(wanted)?, target)
     }
 
     /// Copies all that is stored, which may be more than was acknowledged: the writer's recovery allows for that.
@@ -51,7 +46,7 @@ impl Server {
             (request.targets.iter())
                 .try_for_each(|to| self.send_copy(&block.pool_id, block.block_id, &snapshot, &to.inside_id()))
         });
-        conclude(socket, outcome)
+        conclude(socket, outcome.inspect_err(|_| self.node.store.suspects.add(block.block_id)))
     }
 
     fn send_copy(
@@ -79,7 +74,8 @@ impl Server {
             let (mut socket, response) =
                 self.neighbours.ask(target, &operation, self.node.tuning.pipeline_timeout(1))?;
             accepted(response)?;
-            send_packets(&socket, Vec::new(), source, 0..source.length_bytes, source.checksum)?;
+            let delay = |bytes| self.node.copy_pace.lock().delay(Instant::now(), bytes);
+            send_packets(&socket, Vec::new(), source, 0..source.length_bytes, source.checksum, delay)?;
             accepted(socket.read(socket.timeout, decode_message)?)?;
             self.neighbours.keep(Some(Downstream { socket, address: target.transfer_address() }));
             Ok(())
@@ -109,6 +105,11 @@ fn take_in(node: &Node, socket: &mut Socket, request: &WriteBlock) -> Result<(),
         socket.consume(size_bytes);
         if heads.last().is_some_and(|head| head.last) {
             return Ok(copy.install()?);
+        }
+        let began = Instant::now();
+        if size_bytes > 0 && copy.make_way()? {
+            // Clients get at least half of the disk's time.
+            socket.rest(began.elapsed())?;
         }
         socket.await_more(missing_bytes)?;
     }

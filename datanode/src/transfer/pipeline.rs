@@ -28,7 +28,7 @@ use super::{
 use crate::store::{self, Writer};
 
 /// A small file is closed well within this time, and packed. A replica that stays open for longer is probably a log
-/// whose writer counts on `hflush`, so it moves to files, where it outlives the process.
+/// whose writer is in no hurry, so it moves to files and frees its memory.
 const MEMORY_TIME_MAX: Duration = Duration::from_secs(1);
 
 pub(super) struct Pipeline<'a> {
@@ -144,6 +144,8 @@ impl<'a> Pipeline<'a> {
             (self.is_finalized, self.memory_deadline) = (true, None);
         } else if sync {
             self.writer.sync()?;
+        } else {
+            self.writer.flush()?;
         }
 
         if !self.acks.is_waiting() {

@@ -1,6 +1,6 @@
 //! Reads. Data goes out with the sums that its writer computed, and the reader verifies it: this node never looks.
 
-use std::{io, ops::Range};
+use std::{io, ops::Range, time::Duration};
 
 use howdah_wire::{
     checksum::{Checksum, SUM_BYTES},
@@ -37,7 +37,10 @@ pub(super) fn serve(node: &Node, socket: &mut Socket, request: &ReadBlock) -> Re
         | io::ErrorKind::ConnectionReset
         | io::ErrorKind::TimedOut
         | io::ErrorKind::Interrupted => End::Lost(error),
-        _ => End::Failed(format!("cannot read the replica of block {}: {error}", block.block_id)),
+        _ => {
+            node.store.suspects.add(block.block_id);
+            End::Failed(format!("cannot read the replica of block {}: {error}", block.block_id))
+        }
     })?;
     drop(source);
     socket.read(socket.timeout, decode_message::<ReadStatus>)?;
@@ -59,22 +62,25 @@ fn send(socket: &Socket, source: &Source, range: Range<u64>, with_sums: bool) ->
     let read_checksum = Some(ReadChecksumInfo { checksum: checksum.into(), chunk_offset: range.start });
     let mut buffer = Vec::with_capacity(COPIED_BYTES_MAX + PACKET_DATA_BYTES / 512 * SUM_BYTES);
     encode_message(&OperationResponse { read_checksum, ..OperationResponse::success() }, &mut buffer);
-    send_packets(socket, buffer, source, range, checksum)
+    send_packets(socket, buffer, source, range, checksum, |_| Duration::ZERO)
 }
 
-/// Sends what `buffer` holds, then a range of whole chunks, and then the empty last packet.
+/// Sends what `buffer` holds, then a range of whole chunks, and then the empty last packet. `delay` says how long a
+/// packet of so many bytes must wait.
 pub(super) fn send_packets(
     socket: &Socket,
     mut buffer: Vec<u8>,
     source: &Source,
     range: Range<u64>,
     checksum: Checksum,
+    delay: impl Fn(u64) -> Duration,
 ) -> io::Result<()> {
     let packet_bytes = PACKET_DATA_BYTES.next_multiple_of(checksum.chunk_bytes());
     let mut sequence = 0;
     for offset_bytes in range.clone().step_by(packet_bytes) {
         let data_bytes = (range.end - offset_bytes).min(packet_bytes as u64) as usize;
         let sums_bytes = checksum.sums_bytes(data_bytes as u64) as usize;
+        socket.rest(delay(data_bytes as u64))?;
         Head { offset_bytes, sequence, sums_bytes, data_bytes, ..Head::default() }.encode(&mut buffer);
         sequence += 1;
         if sums_bytes > 0 {

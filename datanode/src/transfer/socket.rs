@@ -215,6 +215,11 @@ impl Socket {
         Ok(())
     }
 
+    /// Does nothing for a while, unless the node stops.
+    pub(super) fn rest(&self, duration: Duration) -> io::Result<()> {
+        if duration.is_zero() { Ok(()) } else { self.alarm.wait([None, None], Instant::now() + duration).map(drop) }
+    }
+
     fn wait(&self, flags: PollFlags, deadline: Instant) -> io::Result<()> {
         let [ready, _] = self.alarm.wait([Some((self.stream.as_fd(), flags)), None], deadline)?;
         if ready.is_empty() { Err(io::ErrorKind::TimedOut.into()) } else { Ok(()) }

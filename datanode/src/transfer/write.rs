@@ -11,6 +11,7 @@ use howdah_wire::{
 use super::{End, copy, downstream::Neighbours, pipeline::Pipeline, refuse, socket::Socket};
 use crate::{
     node::Node,
+    rules::Refusal,
     store::{self, Recovery, Writer},
 };
 
@@ -37,7 +38,7 @@ pub(super) fn serve(
 fn prepare<'a>(node: &'a Node, request: &WriteBlock) -> Result<(Option<Writer<'a>>, Checksum), Box<OperationResponse>> {
     let failure = |status, cause: &dyn ToString| Box::new(OperationResponse::failure(status, cause.to_string()));
     let refused = |error: store::Error| match error {
-        store::Error::Exists(_) => failure(Status::ErrorExists, &error),
+        store::Error::Refused(Refusal::Exists(_)) => failure(Status::ErrorExists, &error),
         _ => failure(Status::Error, &error),
     };
     let checksum = Checksum::try_from(request.checksum).map_err(|error| failure(Status::ErrorInvalid, &error))?;

@@ -4,16 +4,12 @@ use std::{fs, time::Duration};
 
 use futures_util::future::join_all;
 use howdah_datanode::{DataNode, Error};
-use howdah_wire::proto::node::{Position, Replica};
+use howdah_wire::proto::node::{FenceRequest, HeartbeatResponse, Position};
 
 use crate::{
     peer::{Peer, assert_stored, packet, put},
-    rig::{CLUSTER, LARGE, Rig, START, block, bytes, soon},
+    rig::{CLUSTER, LARGE, Rig, START, block, bytes, ipc, replica, soon},
 };
-
-fn replica(block_id: u64, generation_stamp: u64, length: usize) -> Replica {
-    Replica { block_id, generation_stamp, length: length as u64 }
-}
 
 #[tokio::test]
 async fn a_restarted_namenode_gets_every_replica_in_pages() {
@@ -35,7 +31,10 @@ async fn a_restarted_namenode_gets_every_replica_in_pages() {
     rig.namenode = rig.namenode.replace(CLUSTER, Position { epoch: 8, index: 101 }).await;
     rig.namenode.until(|heard| heard.full_report_count() == 1).await;
     let heard = rig.namenode.heard();
-    assert_eq!((heard.reports.len(), heard.finalized().len()), (2, BLOCKS as usize));
+    assert_eq!(
+        (heard.reports.iter().filter(|it| !it.finalized.is_empty()).count(), heard.finalized().len()),
+        (2, BLOCKS as usize)
+    );
     assert_eq!((&*heard.registrations[0].cluster_id, heard.registrations[0].seen), (CLUSTER, Some(START)));
 }
 
@@ -105,5 +104,37 @@ async fn a_directory_is_refused_while_it_is_held_or_has_lost_its_identity() {
     let refusal = DataNode::start(rig.config(0)).await.err().unwrap().to_string();
     assert!(refusal.contains("identity: it is damaged"), "{refusal}");
     fs::remove_file(identity).unwrap();
-    assert!(matches!(DataNode::start(rig.config(0)).await, Err(Error::NoIdentity(_))));
+    assert!(
+        matches!(DataNode::start(rig.config(0)).await, Err(Error::NoVolume(cause)) if cause.contains("no file `identity`"))
+    );
+}
+
+#[tokio::test]
+async fn a_namenode_that_is_behind_gets_reports_and_no_obedience() {
+    let mut rig = Rig::start(1).await;
+    put(&block(1, 1), &rig.ids(), b"precious").await;
+    rig.namenode = rig.namenode.replace(CLUSTER, None).await;
+    let doomed = vec![replica(1, 1, 0)];
+    let orders = HeartbeatResponse { position: None, delete: doomed.clone(), drop: doomed.clone(), quarantine: doomed };
+    rig.namenode.answer(orders).await;
+    rig.namenode.until(|heard| heard.heartbeat_count == 2 && heard.finalized().len() == 1).await;
+    let fence = FenceRequest { block_id: 1, recovery_stamp: 2, registration: 1, ..FenceRequest::default() };
+    assert!(ipc(&rig.ids()[0]).call(&fence).await.is_err());
+    assert_stored(&rig.ids(), &block(1, 1), b"precious").await;
+}
+
+#[tokio::test]
+async fn dropped_and_quarantined_replicas_are_answered_for() {
+    let rig = Rig::start(1).await;
+    for (id, stamp) in [(1, 1), (2, 1), (3, 2)] {
+        put(&block(id, stamp), &rig.ids(), b"data").await;
+    }
+    let (drop, quarantine) = (vec![replica(1, 1, 4), replica(3, 1, 4)], vec![replica(2, 1, 4)]);
+    rig.namenode.answer(HeartbeatResponse { position: Some(START), delete: Vec::new(), drop, quarantine }).await;
+    rig.namenode.until(|heard| heard.reports.iter().flat_map(|report| &report.dropped).count() == 3).await;
+    for (id, is_lost) in [(1, true), (2, true), (3, false)] {
+        let report = rig.namenode.heard().reports.iter().find(|it| it.dropped.contains(&id)).cloned().unwrap();
+        assert_eq!((report.lost.contains(&id), report.finalized.contains(&replica(id, 2, 4))), (is_lost, !is_lost));
+    }
+    assert_eq!(fs::read(rig.dir(0).join("quarantine/00/blk_2")).unwrap(), b"data");
 }

@@ -4,6 +4,7 @@ mod link;
 mod namenode;
 mod peer;
 mod reads;
+mod repair;
 mod rig;
 mod upkeep;
 mod writes;

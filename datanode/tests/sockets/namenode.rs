@@ -26,6 +26,10 @@ impl Heard {
         self.reports.iter().filter(|report| report.completes_full_report).count()
     }
 
+    pub(crate) fn is_damaged(&self, replica: Replica) -> bool {
+        self.reports.iter().any(|report| report.damaged.contains(&replica))
+    }
+
     pub(crate) fn finalized(&self) -> BTreeMap<u64, Replica> {
         self.reports.iter().flat_map(|report| &report.finalized).map(|&replica| (replica.block_id, replica)).collect()
     }
@@ -33,7 +37,7 @@ impl Heard {
 
 struct Service {
     cluster_id: &'static str,
-    position: Position,
+    position: Option<Position>,
     heard: watch::Sender<Heard>,
     heartbeats: Mutex<Vec<Reply<HeartbeatResponse>>>,
 }
@@ -46,7 +50,7 @@ impl rpc::Service for Service {
                 Ok(RegisterResponse {
                     forgiven: None,
                     cluster_id: self.cluster_id.into(),
-                    position: Some(self.position),
+                    position: self.position,
                     registration: 1,
                 })
             }),
@@ -70,7 +74,7 @@ pub(crate) struct NameNode {
 }
 
 impl NameNode {
-    pub(crate) fn start(address: SocketAddr, cluster_id: &'static str, position: Position) -> Self {
+    pub(crate) fn start(address: SocketAddr, cluster_id: &'static str, position: Option<Position>) -> Self {
         let service =
             Arc::new(Service { cluster_id, position, heard: watch::Sender::default(), heartbeats: Mutex::default() });
         let (listener, mut router, stop) =
@@ -81,11 +85,11 @@ impl NameNode {
         Self { address, service, stop: stop.drop_guard(), serving }
     }
 
-    /// Another NameNode at the same address.
-    pub(crate) async fn replace(self, cluster_id: &'static str, position: Position) -> Self {
+    /// Another NameNode at the same address. Without a position, it admits to being behind.
+    pub(crate) async fn replace(self, cluster_id: &'static str, position: impl Into<Option<Position>>) -> Self {
         drop(self.stop);
         self.serving.await.unwrap();
-        Self::start(self.address, cluster_id, position)
+        Self::start(self.address, cluster_id, position.into())
     }
 
     pub(crate) async fn until(&self, holds: impl FnMut(&Heard) -> bool) {
@@ -96,15 +100,16 @@ impl NameNode {
         self.service.heard.borrow()
     }
 
-    /// Answers the heartbeats that are held, once there is one.
     pub(crate) async fn order(&self, position: Position, delete: &[Replica]) {
+        let delete = delete.to_vec();
+        self.answer(HeartbeatResponse { position: Some(position), delete, ..HeartbeatResponse::default() }).await;
+    }
+
+    /// Answers the heartbeats that are held, once there is one.
+    pub(crate) async fn answer(&self, response: HeartbeatResponse) {
         self.until(|_| !self.service.heartbeats.lock().unwrap().is_empty()).await;
         for reply in self.service.heartbeats.lock().unwrap().drain(..) {
-            reply.send(Ok(HeartbeatResponse {
-                position: Some(position),
-                delete: delete.to_vec(),
-                ..Default::default()
-            }));
+            reply.send(Ok(response.clone()));
         }
     }
 }

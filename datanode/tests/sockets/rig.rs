@@ -4,9 +4,12 @@ use std::{path::PathBuf, time::Duration};
 
 use howdah_datanode::{Config, DataNode};
 use howdah_gate::Gate;
-use howdah_wire::proto::{
-    hdfs::{DatanodeId, ExtendedBlock},
-    node::Position,
+use howdah_wire::{
+    proto::{
+        hdfs::{DatanodeId, ExtendedBlock},
+        node::{Position, Replica},
+    },
+    rpc,
 };
 use tempfile::TempDir;
 
@@ -21,7 +24,7 @@ pub(crate) struct Rig {
     pub(crate) namenode: NameNode,
     pub(crate) nodes: Vec<DataNode>,
     root: TempDir,
-    settings: Vec<(String, String)>,
+    pub(crate) settings: Vec<(String, String)>,
 }
 
 impl Rig {
@@ -31,7 +34,7 @@ impl Rig {
 
     pub(crate) async fn start_with(node_count: usize, settings: &[(&str, &str)]) -> Self {
         let mut rig = Self {
-            namenode: NameNode::start(([127, 0, 0, 1], 0).into(), CLUSTER, START),
+            namenode: NameNode::start(([127, 0, 0, 1], 0).into(), CLUSTER, Some(START)),
             nodes: Vec::new(),
             root: TempDir::new().unwrap(),
             settings: settings.iter().map(|&(key, value)| (key.into(), value.into())).collect(),
@@ -71,6 +74,14 @@ impl Rig {
 
 pub(crate) fn block(block_id: u64, generation_stamp: u64) -> ExtendedBlock {
     ExtendedBlock { pool_id: CLUSTER.into(), block_id, generation_stamp, length: None }
+}
+
+pub(crate) fn replica(block_id: u64, generation_stamp: u64, length: usize) -> Replica {
+    Replica { block_id, generation_stamp, length: length as u64 }
+}
+
+pub(crate) fn ipc(node: &DatanodeId) -> rpc::Client {
+    rpc::Client::new(format!("{}:{}", node.ip_address, node.ipc_port), "namenode")
 }
 
 pub(crate) fn bytes(length: usize) -> Vec<u8> {

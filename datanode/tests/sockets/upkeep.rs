@@ -1,34 +1,29 @@
-//! Changing replicas that exist: appends, recoveries and copies. And the digests of replicas.
-
-use std::{fs, os::unix::fs::FileExt};
+//! Changing replicas that exist: appends, recoveries and a pipeline's newcomer. And the digests of replicas.
 
 use howdah_wire::{
     checksum::{Checksum, crc32c},
     proto::{
         hdfs::{DatanodeId, DatanodeInfo, ExtendedBlock},
-        node::{CopyRequest, DropRequest, FenceRequest, Replica, SealRequest, fence_response::Condition},
+        node::{FenceRequest, SealRequest, fence_response::Condition},
         transfer::*,
     },
-    rpc,
     transfer::Operation,
 };
 use md5::{Digest, Md5};
 
 use crate::{
     peer::{Peer, assert_stored, create, header, packet, put},
-    rig::{CLUSTER, LARGE, Rig, block, bytes},
+    rig::{LARGE, Rig, block, bytes, ipc, replica},
 };
 
-fn ipc(node: &DatanodeId) -> rpc::Client {
-    rpc::Client::new(format!("{}:{}", node.ip_address, node.ipc_port), "namenode")
-}
-
-fn replica(block_id: u64, generation_stamp: u64, length: usize) -> Option<Replica> {
-    Some(Replica { block_id, generation_stamp, length: length as u64 })
-}
-
 /// A request to go on with a block of so many bytes under a stamp.
-fn continuing(stage: Stage, block: &ExtendedBlock, nodes: &[DatanodeId], length: usize, stamp: u64) -> Operation {
+pub(crate) fn continuing(
+    stage: Stage,
+    block: &ExtendedBlock,
+    nodes: &[DatanodeId],
+    length: usize,
+    stamp: u64,
+) -> Operation {
     Operation::Write(WriteBlock {
         stage: stage.into(),
         min_bytes_received: length as u64,
@@ -74,20 +69,23 @@ async fn a_fence_shuts_writers_out_and_a_seal_cuts_what_they_left() {
     let (rig, data) = (Rig::start(1).await, bytes(1_000));
     let (ids, node) = (rig.ids(), ipc(&rig.ids()[0]));
     let fence = |block_id, recovery_stamp| FenceRequest {
-        cluster_id: CLUSTER.into(),
         block_id,
         recovery_stamp,
-        registration: 0,
+        registration: 1,
+        ..FenceRequest::default()
     };
-    let seal =
-        |stamp, length| SealRequest { cluster_id: CLUSTER.into(), replica: replica(1, stamp, length), registration: 0 };
+    let seal = |stamp, length| SealRequest {
+        replica: Some(replica(1, stamp, length)),
+        registration: 1,
+        ..SealRequest::default()
+    };
     let mut writer = Peer::writing(&block(1, 1), &ids).await;
     writer.deliver(&packet(0, 0, &data), 1).await;
 
-    assert!(node.call(&FenceRequest { cluster_id: "theirs".into(), ..fence(1, 9) }).await.is_err());
+    assert!(node.call(&FenceRequest { registration: 2, ..fence(1, 9) }).await.is_err());
     assert!(node.call(&seal(5, 700)).await.is_err(), "sealed without a fence");
     let left = node.call(&fence(1, 5)).await.unwrap();
-    assert_eq!((left.condition(), left.replica), (Condition::Written, replica(1, 1, 1_000)));
+    assert_eq!((left.condition(), left.replica), (Condition::Written, Some(replica(1, 1, 1_000))));
     writer.send(&packet(1, 1_000, b"more")).await;
     assert_eq!(writer.failure().await, (0, Status::Error));
     let repair = continuing(Stage::StreamingRecovery, &block(1, 1), &ids, 1_000, 4);
@@ -98,54 +96,11 @@ async fn a_fence_shuts_writers_out_and_a_seal_cuts_what_they_left() {
         node.call(&seal(5, 700)).await.unwrap();
     }
     assert_stored(&ids, &block(1, 5), &data[..700]).await;
-    rig.namenode.until(|heard| heard.finalized().get(&1).copied() == replica(1, 5, 700)).await;
+    rig.namenode.until(|heard| heard.finalized().get(&1).copied() == Some(replica(1, 5, 700))).await;
 
     assert_eq!(node.call(&fence(2, 5)).await.unwrap().condition(), Condition::Absent);
     let late = Operation::Write(create(&block(2, 1), &ids));
     assert!(Peer::connect(&ids[0]).await.ask(late).await.message().contains("being recovered"));
-}
-
-#[tokio::test]
-async fn a_copy_replaces_an_older_replica_but_never_a_newer_one() {
-    let rig = Rig::start(3).await;
-    let (ids, source) = (rig.ids(), ipc(&rig.ids()[0]));
-    for (id, old_length, length) in [(1, 10, 900), (2, 10, LARGE), (3, LARGE, 900), (4, LARGE + 1, LARGE)] {
-        put(&block(id, 2), &ids[..1], &bytes(length)).await;
-        put(&block(id, 1), &ids[1..2], &bytes(old_length)).await;
-        put(&block(id, 3), &ids[2..], b"newer").await;
-        let copy =
-            |replica, to: usize| CopyRequest { cluster_id: CLUSTER.into(), replica, target: Some(ids[to].clone()) };
-        assert!(source.call(&copy(replica(id, 2, length - 1), 1)).await.is_err());
-        assert!(source.call(&copy(replica(id, 2, length), 2)).await.is_err());
-        source.call(&copy(replica(id, 2, length), 1)).await.unwrap();
-        assert_stored(&ids[2..], &block(id, 3), b"newer").await;
-
-        source.call(&DropRequest { cluster_id: CLUSTER.into(), replica: replica(id, 3, length) }).await.unwrap();
-        assert_stored(&ids[..2], &block(id, 2), &bytes(length)).await;
-        source.call(&DropRequest { cluster_id: CLUSTER.into(), replica: replica(id, 2, length) }).await.unwrap();
-        rig.namenode.until(|heard| heard.reports.iter().any(|report| report.lost.contains(&id))).await;
-    }
-}
-
-#[tokio::test]
-async fn damage_is_neither_copied_nor_appended_to() {
-    let (rig, data) = (Rig::start(2).await, bytes(LARGE));
-    let ids = rig.ids();
-    put(&block(1, 1), &ids, &data).await;
-    let file = fs::File::options().write(true).open(rig.dir(0).join("blocks/00/blk_1")).unwrap();
-    file.write_all_at(&[!data[LARGE - 1]], LARGE as u64 - 1).unwrap();
-    let copy = |to: usize| CopyRequest {
-        cluster_id: CLUSTER.into(),
-        replica: replica(1, 1, LARGE),
-        target: Some(ids[to].clone()),
-    };
-
-    assert!(ipc(&ids[0]).call(&copy(1)).await.unwrap_err().to_string().contains("damaged"));
-    assert_eq!(fs::read_dir(rig.dir(1).join("copies/00")).unwrap().count(), 0);
-    let append = continuing(Stage::Append, &block(1, 1), &ids, LARGE, 2);
-    assert!(Peer::connect(&ids[0]).await.ask(append).await.message().contains("damaged"));
-    ipc(&ids[1]).call(&copy(0)).await.unwrap();
-    assert_stored(&ids, &block(1, 1), &data).await;
 }
 
 #[tokio::test]

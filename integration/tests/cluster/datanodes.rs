@@ -119,7 +119,7 @@ fn deleted_files_give_their_space_back_and_their_neighbours_stay_whole() {
         assert_same_bytes(&block_on(cluster.client().read(&path(file))).unwrap(), &content(file), "kept");
     }
     cluster.dfs(&["-rm", "-r", "-skipTrash", "/kept"]).succeeds();
-    eventually("nothing is stored", || stored_bytes(&dir) < 1_000);
+    eventually("only the identity is stored", || stored_bytes(&dir) < 10_000);
 }
 
 /// The lengths of the files beneath `path`, which may vanish meanwhile.

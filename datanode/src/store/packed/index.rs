@@ -31,6 +31,8 @@ struct Segment {
     replicas_bytes: u32,
     /// How many records here cancel one in each other segment.
     cancellations: BTreeMap<u32, u32>,
+    /// Compaction could not read it.
+    is_shunned: bool,
 }
 
 impl Segment {
@@ -99,14 +101,21 @@ impl Index {
     /// Of the segments that are at least half dead, the one with the least to copy. So compaction never writes more
     /// than it frees.
     pub(super) fn most_wasteful(&self) -> Option<u32> {
-        let wasteful = self.segments.iter().filter(|(_, it)| it.live_bytes() * 2 <= it.records_bytes.into());
+        let wasteful =
+            self.segments.iter().filter(|(_, it)| !it.is_shunned && it.live_bytes() * 2 <= it.records_bytes.into());
         wasteful.min_by_key(|(_, segment)| segment.live_bytes()).map(|(&number, _)| number)
+    }
+
+    /// Leaves a segment where it is until the next start, so that it does not keep the others waiting.
+    pub(super) fn shun(&mut self, number: u32) {
+        self.segments.entry(number).and_modify(|segment| segment.is_shunned = true);
     }
 
     /// What must be written anew before the segment that holds a record can go.
     pub(super) fn successors(&self, location: Location, record: Record) -> impl Iterator<Item = Record> + use<> {
-        let needed =
-            record.cancels.filter(|it| it.segment != location.segment && self.segments.contains_key(&it.segment));
+        // A record whose write failed may be on the disk all the same, and what it would have cancelled is then live.
+        let needed = (record.cancels.filter(|&it| !self.is_live(it, record.block.id)))
+            .filter(|it| it.segment != location.segment && self.segments.contains_key(&it.segment));
         let moved = self.is_live(location, record.block.id).then_some(Record { cancels: Some(location), ..record });
         needed.map(|cancelled| Record::deletion(record.block, cancelled)).into_iter().chain(moved)
     }

@@ -14,6 +14,7 @@ use tokio::sync::Notify;
 use self::index::Index;
 use super::{
     Block,
+    error::is_lasting,
     segment::{
         Group, GroupCommit, GrowingSegment, Segments,
         record::{Location, RECORD_HEADER_BYTES, Record},
@@ -24,8 +25,8 @@ use crate::envelope::about;
 
 /// A segment takes no more groups from this size on. It is scanned in some 10 ms after a crash. Tests use tiny ones.
 const SEGMENT_BYTES: u32 = if cfg!(test) { 8 << 10 } else { 32 << 20 };
-/// Space that new replicas leave free, so that a full disk can still record deletions and compact a segment.
-pub(super) const ROOM_BYTES: u64 = 32 << 20;
+/// What a full disk needs to record deletions, and to compact a segment that is half dead.
+pub(super) const ROOM_BYTES: u64 = 20 << 20;
 /// Compaction copies about this much at a time, so that a close never waits long behind it.
 const COMPACTION_STEP_BYTES: usize = 1 << 20;
 
@@ -39,10 +40,24 @@ pub(super) struct PackedReplicas {
     pub(super) waste: Notify,
 }
 
+/// A whole replica.
+pub(super) struct Content<'a> {
+    pub(super) block: Block,
+    pub(super) checksum: Checksum,
+    pub(super) sums: &'a [u8],
+    pub(super) data: &'a [u8],
+}
+
 struct Log {
     /// Created when it is first needed.
     growing: Option<GrowingSegment>,
     last_number: u32,
+}
+
+/// What cannot be read concerns one segment, and what cannot be written the whole volume.
+enum Setback {
+    Reading(io::Error),
+    Writing(io::Error),
 }
 
 fn describe((_, record): (Location, Record)) -> Replica {
@@ -65,6 +80,11 @@ impl PackedReplicas {
 
     pub(super) fn get(&self, block_id: u64) -> Option<Replica> {
         self.index.read().get(block_id).map(describe)
+    }
+
+    /// Where a replica's record lies, as one number.
+    pub(super) fn position(&self, block_id: u64) -> Option<u64> {
+        self.index.read().get(block_id).map(|(at, _)| u64::from(at.segment) << 32 | u64::from(at.offset_bytes))
     }
 
     pub(super) fn page(&self, first_id: u64, count: usize) -> Vec<Replica> {
@@ -103,29 +123,45 @@ impl PackedReplicas {
         self.commit(durably, |group| group.push_data(block, checksum, (sums, data), None))
     }
 
-    /// Like [`add`](Self::add), but durably, and in place of any replica of the block.
-    pub(super) fn replace(&self, block: Block, checksum: Checksum, sums: &[u8], data: &[u8]) -> io::Result<()> {
-        let _changing = self.changing.lock();
-        let old = self.index.read().get(block.id).map(|(location, _)| location);
-        self.commit(true, |group| group.push_data(block, checksum, (sums, data), old))
+    /// Like [`add`](Self::add), but durably, and in place of any replica of each block.
+    pub(super) fn replace(&self, replicas: &[Content<'_>]) -> io::Result<()> {
+        if replicas.is_empty() {
+            return Ok(());
+        }
+        // Most copies replace nothing, and those need not wait for each other.
+        let _changing = replicas.iter().any(|it| self.get(it.block.id).is_some()).then(|| self.changing.lock());
+        let old: Vec<_> = replicas.iter().map(|it| Some(self.index.read().get(it.block.id)?.0)).collect();
+        self.commit(true, |group| {
+            for (&Content { block, checksum, sums, data }, old) in replicas.iter().zip(old) {
+                group.push_data(block, checksum, (sums, data), old);
+            }
+        })
     }
 
-    /// Gives a replica its new stamp, and says whether there was one.
-    pub(super) fn restamp(&self, block: Block) -> io::Result<bool> {
+    /// A replica's meta file and data.
+    pub(super) fn body(&self, block_id: u64) -> io::Result<Option<Vec<u8>>> {
+        let _changing = self.changing.lock();
+        let Some((location, record)) = self.index.read().get(block_id) else { return Ok(None) };
+        read_body(&self.segments.open(location.segment)?, location, record).map(Some)
+    }
+
+    /// Gives a replica with that [`body`](Self::body) its new stamp, and says whether there was one.
+    pub(super) fn restamp(&self, block: Block, body: &[u8]) -> io::Result<bool> {
         let _changing = self.changing.lock();
         let Some((location, old)) = self.index.read().get(block.id) else { return Ok(false) };
-        let new = Record { block, cancels: Some(location), ..old };
-        let body = read_body(&self.segments.open(location.segment)?, location, old)?;
-        self.commit(true, |group| group.push(new, &[&body]))?;
+        self.commit(true, |group| group.push(Record { block, cancels: Some(location), ..old }, &[body]))?;
         Ok(true)
     }
 
     /// Deletes the replica of each block, unless its stamp is newer.
     pub(super) fn delete(&self, blocks: &[Block]) -> io::Result<()> {
+        if !blocks.iter().any(|block| self.get(block.id).is_some()) {
+            return Ok(());
+        }
         let _changing = self.changing.lock();
         let deletion = |block: &Block| {
             let (location, record) = self.index.read().get(block.id)?;
-            (record.block.stamp <= block.stamp).then(|| Record::deletion(record.block, location))
+            block.condemns(record.block.stamp).then(|| Record::deletion(record.block, location))
         };
         let deletions: Vec<_> = blocks.iter().filter_map(deletion).collect();
         if deletions.is_empty() {
@@ -139,25 +175,42 @@ impl PackedReplicas {
         self.seal_if(&mut self.log.lock(), |_| true)
     }
 
-    /// Removes one mostly dead segment, and says whether there was one. Not for two threads at once.
+    /// Deals with one mostly dead segment, and says whether there was one. Not for two threads at once.
+    ///
+    /// Each step is durable and leaves less to do, so a full disk only interrupts the work. Damaged replicas move as
+    /// they are, with the sums that expose them. A segment that cannot be read stays.
     pub(super) fn compact_one(&self) -> io::Result<bool> {
         let Some(segment) = self.index.read().most_wasteful() else { return Ok(false) };
         self.seal_if(&mut self.log.lock(), |growing| growing.number == segment)?;
-        let (file, listing) = (self.segments.open(segment)?, self.segments.listing(segment)?);
+        match self.vacate(segment) {
+            Ok(()) => {
+                let _changing = self.changing.lock();
+                self.segments.remove(segment)?;
+                self.index.write().remove_segment(segment);
+            }
+            Err(Setback::Reading(error)) if is_lasting(&error) => {
+                tracing::warn!(%error, "cannot compact segment {segment}, so it keeps its space");
+                self.index.write().shun(segment);
+            }
+            Err(Setback::Reading(error) | Setback::Writing(error)) => return Err(error),
+        }
+        Ok(true)
+    }
+
+    fn vacate(&self, segment: u32) -> Result<(), Setback> {
+        let file = self.segments.open(segment).map_err(Setback::Reading)?;
+        let listing = self.segments.last_listing(segment).map_err(Setback::Reading)?;
         self.carry_over(&file, listing.into_iter().map(|(offset_bytes, it)| (Location { segment, offset_bytes }, it)))?;
         if self.index.read().holds_replicas(segment) {
             // The listing was rebuilt, and left out damaged replicas. Whether to give those up is not decided here.
             let missed: Vec<_> = self.index.read().replicas_from(0).filter(|(at, _)| at.segment == segment).collect();
             self.carry_over(&file, missed.into_iter())?;
         }
-        let _changing = self.changing.lock();
-        self.segments.remove(segment)?;
-        self.index.write().remove_segment(segment);
-        Ok(true)
+        Ok(())
     }
 
     /// Writes anew whatever is still needed of some records of one segment.
-    fn carry_over(&self, file: &File, records: impl Iterator<Item = (Location, Record)>) -> io::Result<()> {
+    fn carry_over(&self, file: &File, records: impl Iterator<Item = (Location, Record)>) -> Result<(), Setback> {
         let mut records = records.peekable();
         while records.peek().is_some() {
             let _changing = self.changing.lock();
@@ -166,11 +219,12 @@ impl PackedReplicas {
                 let successors = self.index.read().successors(location, record);
                 for successor in successors {
                     step_bytes += successor.size_bytes() as usize;
-                    step.push((successor, read_body(file, location, successor)?));
+                    step.push((successor, read_body(file, location, successor).map_err(Setback::Reading)?));
                 }
             }
             if !step.is_empty() {
-                self.commit(true, |group| step.iter().for_each(|(record, body)| group.push(*record, &[body])))?;
+                self.commit(true, |group| step.iter().for_each(|(record, body)| group.push(*record, &[body])))
+                    .map_err(Setback::Writing)?;
             }
         }
         Ok(())

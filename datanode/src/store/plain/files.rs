@@ -22,6 +22,7 @@ use crate::{
         Block,
         extent::{Extent, Growth},
         log::{STRETCH_BYTES_MAX, Stretch, SyncLog},
+        remove_if_present,
         source::{Region, read_meta_header},
     },
 };
@@ -44,6 +45,9 @@ pub(in crate::store) struct OpenFiles {
     /// How much is durable with the help of the log. Zero if the log has nothing that the files lack.
     logged_bytes: u64,
     name_is_synced: bool,
+    /// A sync failed, or a change stopped halfway. The kernel may have dropped the pages, so no later sync would prove
+    /// anything, and none is tried.
+    is_spoiled: bool,
     early_sync: Option<JoinHandle<io::Result<()>>>,
 }
 
@@ -77,6 +81,7 @@ impl OpenFiles {
             synced_bytes: 0,
             logged_bytes: 0,
             name_is_synced: false,
+            is_spoiled: false,
             early_sync: None,
         })
     }
@@ -163,10 +168,17 @@ impl OpenFiles {
         }
     }
 
+    /// A growth for which the disk has no room is undone, so that the replica can still be recovered and closed.
     pub(in crate::store) fn append(&mut self, before: &Extent, growth: &mut Growth<'_>) -> io::Result<()> {
+        self.write(before, growth).inspect_err(|error| {
+            self.is_spoiled = !howdah_disk::is_full(error) || self.cut(before.length_bytes, before).is_err();
+        })
+    }
+
+    fn write(&mut self, before: &Extent, growth: &mut Growth<'_>) -> io::Result<()> {
         write_all_vectored_at(&self.data, &mut growth.data, before.length_bytes)?;
         if before.whole_chunks_bytes() < self.synced_bytes && self.logged_bytes == 0 {
-            self.data.sync_data()?;
+            self.sync_data()?;
         }
         self.meta.write_all_at(&growth.sums, SUMS_START_BYTES + before.whole_sums_bytes())?;
         let [from, to] = [before, &growth.extent].map(|it| it.length_bytes / WRITE_BACK_BYTES * WRITE_BACK_BYTES);
@@ -221,21 +233,35 @@ impl OpenFiles {
     /// Shortens the replica. The sums go first, so that a crash leaves at least the new length verifiable.
     pub(in crate::store) fn cut(&mut self, length_bytes: u64, kept: &Extent) -> io::Result<()> {
         self.sync(length_bytes)?;
-        self.meta.write_all_at(&kept.tail_sum(), SUMS_START_BYTES + kept.whole_sums_bytes())?;
-        self.meta.set_len(SUMS_START_BYTES + kept.checksum.sums_bytes(kept.length_bytes))?;
-        self.meta.sync_data()?;
+        self.once(|Self { data, meta, .. }| {
+            meta.write_all_at(&kept.tail_sum(), SUMS_START_BYTES + kept.whole_sums_bytes())?;
+            meta.set_len(SUMS_START_BYTES + kept.checksum.sums_bytes(kept.length_bytes))?;
+            meta.sync_data()?;
+            data.set_len(kept.length_bytes)
+        })?;
         self.synced_bytes = kept.length_bytes;
-        self.data.set_len(kept.length_bytes)
+        Ok(())
     }
 
-    /// Moves the files to another root, as an open replica of `block`.
-    pub(super) fn move_to(&mut self, root: Arc<Path>, block: Block) -> io::Result<()> {
-        let name = Name { block, is_finalized: false };
+    /// Moves files whose content is durable to another root and name, durably, over those of an `old` replica.
+    ///
+    /// Data without a meta file would be left alone for good, and a meta file beside the wrong data would count as a
+    /// damaged replica. So the data goes first exactly if it replaces some. The old sums then cover a prefix of it.
+    pub(super) fn move_to(
+        &mut self,
+        root: Arc<Path>,
+        name: Name,
+        old: Option<Name>,
+        length_bytes: u64,
+    ) -> io::Result<()> {
         howdah_disk::create_directory(&name.directory(&root))?;
-        fs::rename(self.name.meta(&self.root), name.meta(&root))?;
-        fs::rename(self.name.data(&self.root), name.data(&root))?;
-        (self.root, self.name, self.name_is_synced) = (root, name, false);
-        Ok(())
+        let old = old.filter(|old| old.meta(&root).exists());
+        for file in if old.is_some() { [Name::data, Name::meta] } else { [Name::meta, Name::data] } {
+            fs::rename(file(self.name, &self.root), file(name, &root))?;
+        }
+        (self.root, self.name, self.name_is_synced, self.synced_bytes) = (root, name, false, length_bytes);
+        self.sync_name()?;
+        old.filter(|&old| old != name).map_or(Ok(()), |old| remove_if_present(&old.meta(&self.root)))
     }
 
     pub(in crate::store) fn restamp(&mut self, stamp: u64, length_bytes: u64) -> io::Result<()> {
@@ -246,7 +272,7 @@ impl OpenFiles {
     }
 
     /// A finalized replica is trusted without being read, so one that holds synced bytes is always synced whole.
-    pub(super) fn finalize(&mut self, durably: bool) -> io::Result<Block> {
+    pub(in crate::store) fn finalize(&mut self, durably: bool) -> io::Result<Block> {
         let durably = durably || self.synced_bytes.max(self.logged_bytes) > 0;
         if durably {
             self.sync_content()?;
@@ -267,11 +293,27 @@ impl OpenFiles {
         (Region::File(Arc::clone(&self.data), 0), Region::File(Arc::clone(&self.meta), SUMS_START_BYTES))
     }
 
-    fn sync_content(&self) -> io::Result<()> {
+    pub(in crate::store) fn is_spoiled(&self) -> bool {
+        self.is_spoiled
+    }
+
+    /// Every sync of the files passes through here.
+    fn once(&mut self, sync: impl FnOnce(&Self) -> io::Result<()>) -> io::Result<()> {
+        if self.is_spoiled {
+            // Any other cause has taken the volume out.
+            return Err(io::Error::new(io::ErrorKind::StorageFull, "an earlier write to this replica failed"));
+        }
+        sync(self).inspect_err(|_| self.is_spoiled = true)
+    }
+
+    pub(in crate::store) fn sync_data(&mut self) -> io::Result<()> {
+        self.once(|files| files.data.sync_data())
+    }
+
+    pub(in crate::store) fn sync_content(&mut self) -> io::Result<()> {
         // With both files under way, one commit of the file system's journal covers them.
         start_write_back(&self.meta, 0, 0);
-        self.data.sync_data()?;
-        self.meta.sync_data()
+        self.once(|files| files.data.sync_data().and_then(|()| files.meta.sync_data()))
     }
 
     fn rename(&mut self, name: Name) -> io::Result<()> {
@@ -282,7 +324,7 @@ impl OpenFiles {
 
     fn sync_name(&mut self) -> io::Result<()> {
         if !self.name_is_synced {
-            howdah_disk::sync_directory(&self.name.directory(&self.root))?;
+            self.once(|files| howdah_disk::sync_directory(&files.name.directory(&files.root)))?;
             self.name_is_synced = true;
         }
         Ok(())

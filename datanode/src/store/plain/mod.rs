@@ -8,9 +8,11 @@ mod files;
 mod name;
 
 use std::{
+    cmp::Reverse,
     collections::BTreeMap,
     fs::{self, File},
     io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -20,8 +22,8 @@ use parking_lot::RwLock;
 
 pub(super) use self::files::OpenFiles;
 use self::name::Name;
-use super::{Block, extent::Extent, log::Stretch};
-use crate::envelope::about;
+use super::{Block, extent::Extent, log::Stretch, remove_if_present};
+use crate::{envelope::about, rules::Held};
 
 pub(super) struct PlainReplicas {
     root: Arc<Path>,
@@ -55,7 +57,14 @@ impl PlainReplicas {
     /// Loads the finalized replicas, and lists the open ones.
     pub(super) fn load(root: PathBuf) -> io::Result<(Self, Vec<Block>)> {
         let (mut index, mut unfinished) = (Index::default(), Vec::new());
-        for name in list(&root).map_err(about(&root))? {
+        let mut names = list(&root).map_err(about(&root))?;
+        // A crash can leave a replaced meta file beside its successor. Of equals the open one stays, and is verified.
+        names.sort_unstable_by_key(|name| (name.block.id, Reverse(name.block.stamp), name.is_finalized));
+        for pair in names.windows(2).filter(|pair| pair[0].block.id == pair[1].block.id) {
+            remove_if_present(&pair[1].meta(&root))?;
+        }
+        names.dedup_by_key(|name| name.block.id);
+        for name in names {
             let data = name.data(&root);
             match fs::metadata(&data) {
                 Ok(data) if name.is_finalized => index.insert(name.block.with_length(data.len())),
@@ -77,10 +86,36 @@ impl PlainReplicas {
         OpenFiles::create(Arc::clone(&self.root), block, checksum, data, sums)
     }
 
-    /// Takes in files that were written elsewhere on this disk, as a durable open replica.
-    pub(super) fn adopt(&self, files: &mut OpenFiles, block: Block, length_bytes: u64) -> io::Result<()> {
-        files.move_to(Arc::clone(&self.root), block)?;
-        files.sync(length_bytes)
+    /// Takes in durable files from elsewhere on this disk, in place of the block's open or finalized ones.
+    pub(super) fn adopt(&self, files: &mut OpenFiles, new: Held, old_open: Option<Block>) -> io::Result<()> {
+        let Held { replica, is_finalized } = new;
+        let old = old_open.map(|block| Name { block, is_finalized: false });
+        let old = old.or_else(|| self.get(replica.block_id).map(finalized_name));
+        files.move_to(Arc::clone(&self.root), Name { block: replica.into(), is_finalized }, old, replica.length)?;
+        let mut index = self.index.write();
+        if is_finalized {
+            index.insert(replica)
+        } else {
+            index.remove(replica.block_id)
+        }
+        Ok(())
+    }
+
+    /// Gives a block's files second names under another root, durably, and says whether it has any.
+    pub(super) fn link_into(&self, root: &Path, block: Block) -> io::Result<bool> {
+        let names = [true, false].map(|is_finalized| Name { block, is_finalized });
+        let Some(name) = names.into_iter().find(|name| name.meta(&self.root).exists()) else { return Ok(false) };
+        howdah_disk::create_directory(&name.directory(root))?;
+        for file in [Name::data, Name::meta] {
+            remove_if_present(&file(name, root))?;
+            fs::hard_link(file(name, &self.root), file(name, root))?;
+        }
+        howdah_disk::sync_directory(&name.directory(root)).map(|()| true)
+    }
+
+    /// Of a finalized replica's data.
+    pub(super) fn inode(&self, block_id: u64) -> Option<u64> {
+        Some(fs::metadata(finalized_name(self.get(block_id)?).data(&self.root)).ok()?.ino())
     }
 
     /// Opens a finalized replica for writing under a stamp. It stays listed until `publish` has its files.
@@ -140,7 +175,7 @@ impl PlainReplicas {
 
     /// Deletes a replica, unless its stamp is newer. If a crash brings it back, the next full report removes it again.
     pub(super) fn delete(&self, block: Block) -> io::Result<()> {
-        if let Some(replica) = self.get(block.id).filter(|replica| replica.generation_stamp <= block.stamp) {
+        if let Some(replica) = self.get(block.id).filter(|replica| block.condemns(replica.generation_stamp)) {
             remove(&self.root, finalized_name(replica))?;
             self.index.write().remove(block.id);
         }
@@ -167,5 +202,5 @@ fn list(root: &Path) -> io::Result<Vec<Name>> {
 }
 
 fn remove(root: &Path, name: Name) -> io::Result<()> {
-    [name.data(root), name.meta(root)].iter().try_for_each(|path| super::remove_if_present(path))
+    [name.data(root), name.meta(root)].iter().try_for_each(|path| remove_if_present(path))
 }

@@ -15,7 +15,10 @@ use std::{
 
 pub(super) use self::group::{Group, GroupCommit};
 use self::record::{Listing, Record, SEGMENT_HEADER_BYTES};
-use crate::{envelope::about, store::remove_if_present};
+use crate::{
+    envelope::{about, is_too_new},
+    store::remove_if_present,
+};
 
 /// A sync that need not record a new size or new blocks is several times quicker, so zeros are written ahead of small
 /// groups, this many at a time. For a large group they would cost more than they save.
@@ -38,9 +41,13 @@ impl Segments {
 
     /// The whole of a segment, and its intact records.
     pub(super) fn read(&self, number: u32) -> io::Result<(Vec<u8>, Listing)> {
-        let path = self.path(number);
         // The run that wrote them may not have synced them, and they are about to be relied on.
-        howdah_disk::settle(&self.open(number)?).map_err(about(&path))?;
+        howdah_disk::settle(&self.open(number)?).map_err(about(&self.path(number)))?;
+        self.scan(number)
+    }
+
+    fn scan(&self, number: u32) -> io::Result<(Vec<u8>, Listing)> {
+        let path = self.path(number);
         let bytes = fs::read(&path).map_err(about(&path))?;
         let (listing, broken_count) = record::scan(&bytes).map_err(about(&path))?;
         if broken_count > 0 {
@@ -66,10 +73,22 @@ impl Segments {
         File::open(&path).map_err(about(&path))
     }
 
-    /// The records of a segment that no longer grows.
+    /// The records of a segment that an earlier run wrote.
     pub(super) fn listing(&self, number: u32) -> io::Result<Listing> {
-        let sealed = fs::read(self.listing_path(number)).and_then(|file| record::decode_listing(&file));
-        sealed.or_else(|_| self.rescan(number))
+        self.sealed_listing(number)?.map_or_else(|| self.rescan(number), Ok)
+    }
+
+    /// The records of a segment that is about to be removed. It is not synced, since its last sync may have failed.
+    pub(super) fn last_listing(&self, number: u32) -> io::Result<Listing> {
+        self.sealed_listing(number)?.map_or_else(|| Ok(self.scan(number)?.1), Ok)
+    }
+
+    fn sealed_listing(&self, number: u32) -> io::Result<Option<Listing>> {
+        let path = self.listing_path(number);
+        match fs::read(&path).and_then(|file| record::decode_listing(&file)) {
+            Err(error) if is_too_new(&error) => Err(about(&path)(error)),
+            listing => Ok(listing.ok()),
+        }
     }
 
     fn rescan(&self, number: u32) -> io::Result<Listing> {
@@ -126,14 +145,23 @@ impl GrowingSegment {
             self.end_bytes += record.size_bytes();
         }
         assert_eq!((self.end_bytes - start_bytes) as usize, group.bytes.len(), "records misstate their sizes");
-        self.file.write_all_at(&group.bytes, start_bytes.into())?;
-        if group.durably {
-            if self.end_bytes > self.zeroed_bytes && group.bytes.len() <= SMALL_GROUP_BYTES_MAX {
+        if let Err(error) = self.write(&group.bytes, start_bytes, group.durably) {
+            // What was refused should not be found by a scan. The error that matters is the first.
+            let _ = self.file.set_len(start_bytes.into());
+            return Err(error);
+        }
+        Ok(&self.listing[first..])
+    }
+
+    fn write(&mut self, bytes: &[u8], start_bytes: u32, durably: bool) -> io::Result<()> {
+        self.file.write_all_at(bytes, start_bytes.into())?;
+        if durably {
+            if self.end_bytes > self.zeroed_bytes && bytes.len() <= SMALL_GROUP_BYTES_MAX {
                 self.write_zeros_ahead()?;
             }
             self.file.sync_data()?;
         }
-        Ok(&self.listing[first..])
+        Ok(())
     }
 
     /// A segment that stays small gets few.

@@ -129,5 +129,39 @@ fn a_crash_during_a_copy_leaves_the_old_replica_and_nothing_else() {
     copy.append(&[Piece { offset_bytes: 0, data: &bytes(1, 1_024), sums: &[] }]).unwrap();
     assert_eq!(get(&open(&directory), block(1)), b"old");
     assert!(!directory.path().join("copies").exists());
-    assert!(matches!(copy.install(), Err(Error::Differs { .. })));
+    assert!(matches!(copy.install(), Err(Error::Refused(Refusal::Differs { .. }))));
+}
+
+#[test]
+fn flushed_bytes_outlive_the_process_and_a_closed_replica_is_not_reopened() {
+    let (directory, data) = (TempDir::new().unwrap(), bytes(1, 1_500));
+    let store = open(&directory);
+    let [mut flushed, mut closed, mut repaired] = [1, 2, 3].map(|id| start(&store, block(id), &[]));
+    for writer in [&mut flushed, &mut closed, &mut repaired] {
+        for end in [100, 700] {
+            append(writer, 0, &data[..end]).unwrap();
+            writer.flush().unwrap();
+        }
+        append(writer, 0, &data).unwrap();
+    }
+    closed.finalize(false).unwrap();
+    let _successor = store.resume(recovery(block(3), 700, 1_500)).unwrap();
+
+    let store = open(&directory);
+    assert_eq!((get(&store, block(1)), store.visible_bytes(block(1)).unwrap()), (data[..700].to_vec(), 700));
+    assert_eq!(store.fence(Block { id: 1, stamp: 2 }).unwrap().condition(), Condition::Recovered);
+    assert_eq!(finalized(&store), [block(2).with_length(1_500)]);
+    assert_eq!(get(&store, Block { id: 3, stamp: 2 }), data);
+}
+
+#[test]
+fn a_replaced_meta_file_that_comes_back_does_not_hide_its_successor() {
+    let (directory, data) = (TempDir::new().unwrap(), bytes(1, LARGE + 9));
+    let (store, newer) = (open(&directory), Block { id: 1, stamp: 10 });
+    put(&store, Block { id: 1, stamp: 9 }, &data[..LARGE]);
+    let old = contents(&directory, "blocks/00");
+    copy(&store, newer, &data);
+    assert_eq!(files_in(&directory, "blocks/00").len(), 2);
+    put_back(&old[1..]);
+    assert_eq!((get(&open(&directory), newer), files_in(&directory, "blocks/00").len()), (data, 2));
 }
