@@ -92,7 +92,7 @@ impl Record {
             (checksum.sums_bytes(record.data_bytes.into()) == sums.len() as u64).then_some(())?;
             checksum.verify(rest.get(..record.data_bytes as usize)?, sums).ok()?;
         }
-        Some(record)
+        (record.holds_replica() || record.data_bytes == 0).then_some(record)
     }
 }
 
@@ -191,6 +191,13 @@ mod tests {
             damaged[position as usize] ^= 2;
             assert_eq!(scan(&damaged).unwrap().0, [listing[0], listing[2], listing[3]], "flipped at {position}");
         }
+    }
+
+    #[test]
+    fn a_record_that_claims_data_without_sums_is_left_out() {
+        let record = Record { block: Block { id: 1, stamp: 7 }, meta_bytes: 0, data_bytes: u32::MAX, cancels: None };
+        let segment = [&segment_header(SALT)[..], &record.header(SALT, SEGMENT_HEADER_BYTES)].concat();
+        assert_eq!(scan(&segment).unwrap(), (Listing::new(), 1));
     }
 
     #[test]
