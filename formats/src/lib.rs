@@ -17,10 +17,10 @@ use std::io;
 pub use codec::{Codec, Compressor};
 pub use csv::cells;
 pub use display::as_text;
-pub use lines::{Ending, Line, LineReader, LineRules, Lines};
+pub use lines::{Ending, LINE_BYTES_MAX, Line, LineReader, LineRules, Lines};
 pub use sequence_file::{Compression, SequenceFile, SequenceFileWriter};
 pub use text::{decode_text, words};
-pub use writable::{Writable, java_float};
+pub use writable::{Writable, hexadecimal, java_float};
 
 /// Enough that a source is asked seldom, and little enough to stay in the core's cache.
 const SOURCE_BUFFER_BYTES: usize = 128 << 10;

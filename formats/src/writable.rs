@@ -101,7 +101,7 @@ fn fixed<const COUNT: usize>(bytes: &[u8]) -> Option<[u8; COUNT]> {
 }
 
 /// Two digits for each byte, with spaces between bytes.
-fn hexadecimal(bytes: &[u8], text: &mut Vec<u8>) {
+pub fn hexadecimal(bytes: &[u8], text: &mut Vec<u8>) {
     let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
     text.extend(bytes.iter().flat_map(|byte| [b' ', digit(byte >> 4), digit(byte & 0xf)]).skip(1));
 }

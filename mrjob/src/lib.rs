@@ -15,6 +15,7 @@ pub mod programs;
 mod registry;
 mod runner;
 pub mod storage;
+pub mod streaming;
 mod submit;
 pub mod task;
 pub mod workplace;

@@ -18,7 +18,7 @@ pub use self::ending::Ending;
 use crate::{Codec, FormatError, codec::Bzip2Blocks, decode_text};
 
 /// A line is held in memory whole, so a file without line ends must fail rather than exhaust it.
-const LINE_BYTES_MAX: usize = 256 << 20;
+pub const LINE_BYTES_MAX: usize = 256 << 20;
 /// Small enough that a batch is still in the core's cache when it is used.
 const READ_BYTES_MAX: usize = 256 << 10;
 /// Enough to finish most splits' last line without reading far into the next block.

@@ -27,7 +27,7 @@ pub fn hash_partition(key: &[u8], reduces: u32) -> u32 {
 }
 
 #[inline]
-pub(super) fn partition_of(hash_code: i32, reduces: u32) -> u32 {
+pub(crate) fn partition_of(hash_code: i32, reduces: u32) -> u32 {
     (hash_code & i32::MAX).cast_unsigned() % reduces
 }
 

@@ -22,6 +22,7 @@ mod value;
 use anyhow::Result;
 pub use combiner::{Combiner, Fold, Number, Sum};
 pub use job::{Emit, Job};
+pub(crate) use key::partition_of;
 pub use key::{Key, Order, hash_partition};
 pub use reducing::{Partition, Values};
 pub use setup::Setup;

@@ -18,7 +18,7 @@ pub use record::{Batch, Record};
 pub(crate) use splits::{SPLIT_BYTES_MIN, Splits, pack_small_files, split_rows};
 
 const FORMAT: &str = "mapreduce.job.inputformat.class";
-const OLD_FORMAT: &str = "mapred.input.format.class";
+pub(crate) const OLD_FORMAT: &str = "mapred.input.format.class";
 /// Followed by the number of an input that has a format of its own.
 const FORMAT_OF_INPUT: &str = "howdah.input.format.";
 pub(crate) const DELIMITER: &str = "textinputformat.record.delimiter";
@@ -67,6 +67,12 @@ impl InputFormat {
         }
     }
 
+    /// The format of the inputs that have none of their own.
+    pub(crate) fn of(settings: &Settings) -> Result<Self> {
+        let class = settings.trimmed(FORMAT).or_else(|| settings.trimmed(OLD_FORMAT));
+        class.map_or(Ok(Self::Lines), |class| Self::load(&class, settings))
+    }
+
     fn load(value: &str, settings: &Settings) -> Result<Self> {
         let (class, length) = value.split_once(' ').unwrap_or((value, ""));
         Ok(match short_class(class) {
@@ -108,7 +114,6 @@ pub(crate) struct InputOptions {
 
 impl InputOptions {
     pub(crate) fn new(settings: &Settings) -> Result<Self> {
-        let class = settings.trimmed(FORMAT).or_else(|| settings.trimmed(OLD_FORMAT));
         let own_formats = settings.iter().filter_map(|(key, class)| Some((key.strip_prefix(FORMAT_OF_INPUT)?, class)));
         let own_formats = own_formats.map(|(input, class)| Ok((input.parse()?, InputFormat::load(class, settings)?)));
         let ending = Ending::delimiter(settings.raw(DELIMITER).unwrap_or_default().as_bytes());
@@ -116,7 +121,7 @@ impl InputOptions {
         let key_separator =
             settings.raw(KEY_SEPARATOR).and_then(|text| text.chars().next()).map_or(b'\t', |first| first as u8);
         Ok(Self {
-            format: class.map_or(Ok(InputFormat::Lines), |class| InputFormat::load(&class, settings))?,
+            format: InputFormat::of(settings)?,
             formats_of_inputs: own_formats.collect::<Result<_>>()?,
             rules: LineRules { ending, skipped_from_bytes: settings.number(SKIPPED_LINE_BYTES, usize::MAX)? },
             key_separator,

@@ -92,6 +92,14 @@ impl<'a> Input<'a> {
         Ok(records.map(|records| Batch { records, split: self.split, records_left: &mut self.records_left }))
     }
 
+    /// The classes of the keys and values, if the file is a SequenceFile.
+    pub(crate) fn stored_classes(&mut self) -> Result<Option<[Writable; 2]>> {
+        if self.reader.is_none() {
+            self.reader = Some(self.open()?);
+        }
+        Ok(if let Some(Reader::Pairs(pairs)) = &self.reader { Some(pairs.file.classes) } else { None })
+    }
+
     /// Goes on to the next small file, if the split has another.
     pub(crate) fn next_file(&mut self) -> Result<bool> {
         for split in self.more.iter().take(FILES_AHEAD).skip(self.loading.len()) {

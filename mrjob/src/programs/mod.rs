@@ -9,7 +9,10 @@ mod word_count;
 use anyhow::{Result, bail};
 pub use word_count::WordCount;
 
-use crate::{Plan, Programs, Settings};
+use crate::{
+    Plan, Programs, Settings,
+    streaming::{self, Streaming},
+};
 
 /// A job as `mrjob` offers it.
 pub struct Command {
@@ -52,6 +55,12 @@ pub const COMMANDS: &[Command] = &[
         about: "Checks the order of what terasort wrote, and sums its checksums",
         plan: tera::plan_validate,
     },
+    Command {
+        name: streaming::NAME,
+        arguments: "OPTION...",
+        about: "Runs any programs as a job; see `mrjob streaming --help`",
+        plan: streaming::plan,
+    },
 ];
 
 impl Programs {
@@ -64,6 +73,7 @@ impl Programs {
             .with_named::<tera::Generate>("teragen")
             .with_named::<tera::Sort>("terasort")
             .with_named::<tera::Validate>("teravalidate")
+            .with_program(streaming::NAME, |setup| Ok(Box::new(Streaming::new(setup.settings())?)))
     }
 }
 

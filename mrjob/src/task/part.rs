@@ -62,6 +62,10 @@ impl OutputFormat {
         settings.set(COMPRESSION_TYPE, "BLOCK");
     }
 
+    pub(crate) fn of(settings: &Settings) -> Result<Self> {
+        Ok(Self::load(settings, [FORMAT, OLD_FORMAT])?.0)
+    }
+
     /// The format that the first of `keys` with a value names, and whether it is lazy.
     fn load(settings: &Settings, keys: [&str; 2]) -> Result<(Self, bool)> {
         let Some(class) = keys.iter().find_map(|key| settings.trimmed(key)) else { return Ok((Self::Text, false)) };
