@@ -33,6 +33,9 @@ pub struct Visit {
     pub trust: Trust,
     /// The one user as whom a task may act.
     pub task_user: Option<String>,
+    /// The server has a secret, which the peer has not proved. Even an owner is then no node: the others could not
+    /// call it back.
+    pub lacks_secret: bool,
     pub seat: Seat,
 }
 
@@ -49,7 +52,8 @@ impl Gate {
         let (shared, tasks) = (Arc::new((self.clone(), attend)), TaskTracker::new());
         while let Some((stream, peer)) = stop.run_until_cancelled(accept(&listener)).await {
             let trust = kernel_trust(&stream, peer);
-            let visit = Visit { stream, peer, trust, task_user: None, seat: Seat::take(trust) };
+            let lacks_secret = self.secret.is_some();
+            let visit = Visit { stream, peer, trust, task_user: None, lacks_secret, seat: Seat::take(trust) };
             let (shared, eviction) = (Arc::clone(&shared), visit.seat.eviction());
             let connection = async move {
                 let (gate, attend) = &*shared;
@@ -77,8 +81,8 @@ impl Gate {
         let keys = Keys { secret: self.secret.as_ref(), of_tickets: self.ticket_key.as_ref() };
         let examining = Box::pin(proof::examine(&mut visit.stream, keys, protocol, now_seconds()));
         match timeout(proof::TIME_MAX, examining).await?.inspect_err(|error| report(visit.peer, error))? {
-            Proved::Secret if visit.trust == Trust::Owner => {}
-            Proved::Secret => visit.trust = Trust::Node,
+            Proved::Secret if visit.trust == Trust::Owner => visit.lacks_secret = false,
+            Proved::Secret => (visit.trust, visit.lacks_secret) = (Trust::Node, false),
             Proved::Ticket { user } => (visit.trust, visit.task_user) = (Trust::Task, Some(user)),
         }
         visit.seat.set_insider(visit.trust.is_insider());

@@ -1,6 +1,6 @@
 //! Describes a command, runs it under a time limit, and reports how it ended.
 //!
-//! A command never inherits the caller's Hadoop variables, so a developer's own cluster is out of a test's reach.
+//! A command never inherits the caller's Hadoop variables or secret, so a developer's own cluster is out of a test's reach.
 
 use std::{
     env,
@@ -37,6 +37,7 @@ pub struct Command {
 impl Command {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
         let mut inner = process::Command::new(program);
+        inner.env_remove(howdah_wire::settings::SECRET_FILE_VARIABLE);
         for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"HADOOP_")) {
             inner.env_remove(name);
         }

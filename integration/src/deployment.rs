@@ -7,6 +7,7 @@ use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
     thread,
+    time::Duration,
 };
 
 use howdah_client::Client;
@@ -15,8 +16,12 @@ use howdah_wire::{
     settings::{DEFAULT_FS, SECRET_FILE, Settings},
 };
 use tempfile::TempDir;
+use tokio::time::timeout;
 
 use crate::{Command, Host, Network, Process, Signal, Site, eventually, howdah, superuser};
+
+/// A NameNode that is paused or cut off never answers.
+const STATUS_TIME_MAX: Duration = Duration::from_secs(20);
 
 pub struct Deployment {
     /// By the name of their host. First, so that they end before their hosts and directories go.
@@ -103,7 +108,7 @@ impl Deployment {
 
     /// What the NameNode says, if it answers.
     pub fn status(&self) -> Option<ClusterStatus> {
-        self.client.block_on(self.client().cluster_status()).ok()
+        self.client.block_on(async { timeout(STATUS_TIME_MAX, self.client().cluster_status()).await.ok()?.ok() })
     }
 
     /// Waits until every DataNode is live, and nothing is amiss.

@@ -1,6 +1,7 @@
 //! Ties a connection that a thread serves to its seat at the gate, so that a stalled peer can be shown out.
 //!
-//! Only a peer that has stalled inside a packet is charged for memory. Busy writers hold more, and are welcome to.
+//! Only a peer that has stalled inside an unusually large packet is charged for memory. Ordinary writers are bounded
+//! by their number, and must outlast a disk that stalls.
 
 use std::{
     os::fd::OwnedFd,
@@ -17,6 +18,8 @@ use rustix::net::{Shutdown, shutdown};
 
 /// A writer sends each packet in one piece, so a pause this long inside one is a stall.
 const STALL_TIME: Duration = Duration::from_secs(1);
+/// Twice the packet of Howdah's client, and far above that of Hadoop's.
+const UNCHARGED_BYTES_MAX: usize = 2 << 20;
 
 pub(super) struct Watch {
     seat: Seat,
@@ -42,7 +45,7 @@ impl Watch {
             match eviction.run_until_cancelled(tokio::time::timeout(STALL_TIME, &mut serving)).await {
                 Some(Ok(served)) => return served,
                 Some(Err(_)) if self.seat.silence() < STALL_TIME => self.seat.hold(0),
-                Some(Err(_)) => self.seat.hold(self.unused_bytes.load(Relaxed)),
+                Some(Err(_)) => self.seat.hold(self.unused_bytes.load(Relaxed).saturating_sub(UNCHARGED_BYTES_MAX)),
                 None => break,
             }
         }

@@ -10,9 +10,13 @@ use std::{
 use howdah_client::CreateOptions;
 use howdah_integration::{Cluster, Command, Site, assert_same_bytes, block_on, eventually, seeded_bytes, superuser};
 use howdah_wire::{
+    checksum::Checksum,
+    packet::Head,
     proto::{
-        hdfs::{GetBlockLocationsRequest, GetFileInfoRequest, LocatedBlock},
-        transfer::{BlockHeader, ClientHeader, ReadBlock},
+        hdfs::{
+            AddBlockRequest, CreateFlag, CreateRequest, GetBlockLocationsRequest, GetFileInfoRequest, LocatedBlock,
+        },
+        transfer::{BlockHeader, ClientHeader, ReadBlock, Stage, WriteBlock},
     },
     transfer::Operation,
 };
@@ -152,6 +156,40 @@ fn crowds_on_each_kind_of_port_leave_room_for_others() {
         assert_eq!(block_on(client.read(&path)).unwrap(), b"more".repeat(4));
         assert!(is_enough || cluster.log().contains("at the limit of 512 connections"));
     }
+}
+
+#[test]
+fn writers_that_stall_inside_large_packets_are_shown_out() {
+    let cluster = Cluster::builder().datanodes(1).start();
+    let namenode = cluster.rpc(&superuser());
+    let stall = |number| {
+        let (path, client_name) = (format!("/stalled-{number}"), "staller".to_owned());
+        let (replication, block_size, flags) = (1, 128 << 20, CreateFlag::Create as u32);
+        let create = CreateRequest {
+            path: path.clone(),
+            client_name: client_name.clone(),
+            flags,
+            replication,
+            block_size,
+            ..Default::default()
+        };
+        block_on(namenode.call(&create)).unwrap();
+        let add = AddBlockRequest { path, client_name: client_name.clone(), ..Default::default() };
+        let LocatedBlock { block, locations, .. } = block_on(namenode.call(&add)).unwrap().block;
+        let (header, checksum) =
+            (ClientHeader { base: BlockHeader { block, token: None }, client_name }, Checksum::default());
+        let write = WriteBlock { header, stage: Stage::Create.into(), checksum: checksum.into(), ..Default::default() };
+        let (mut bytes, data_bytes) = (Vec::new(), 15 << 20);
+        Operation::Write(write).encode(&mut bytes);
+        Head { data_bytes, sums_bytes: checksum.sums_bytes(data_bytes as u64) as usize, ..Head::default() }
+            .encode(&mut bytes);
+        bytes.extend(vec![0; data_bytes]);
+        arrive(locations[0].id.transfer_address().parse().unwrap(), &bytes)
+    };
+    let _writers: Vec<_> = (0..12).map(stall).collect();
+    let threads = || cluster.status().datanodes[0].info.as_ref().unwrap().transfer_count();
+    eventually("some are shown out", || cluster.log().contains("bytes in buffers") && (1..=9).contains(&threads()));
+    assert_served(&cluster, "writers");
 }
 
 #[test]

@@ -67,11 +67,14 @@ impl Router {
         self.0.push((protocol, audience, service));
     }
 
-    fn route(&self, protocol: &str, gate: &Gate, call: Call<'_>) {
+    fn route(&self, protocol: &str, gate: &Gate, lacks_secret: bool, call: Call<'_>) {
         let Some((_, audience, service)) = self.0.iter().find(|(name, ..)| *name == protocol) else {
             return call.refuse(Kind::NoSuchProtocol.because(format!("This port does not serve {protocol:?}")));
         };
         match gate.admit(call.caller().trust, *audience) {
+            Ok(()) if lacks_secret && *audience == Audience::Nodes => call.refuse(
+                Kind::AccessControl.because("This cluster has a secret; start every node with its --secret-file"),
+            ),
             Ok(()) => Arc::clone(service).call(call),
             Err(refusal) => call.refuse(Kind::AccessControl.because(refusal.to_string())),
         }
@@ -81,9 +84,21 @@ impl Router {
 /// Serves until `stop` is cancelled, which also ends every connection.
 pub async fn serve(listener: TcpListener, router: Router, gate: Gate, stop: CancellationToken) {
     let (router, rules) = (Arc::new(router), gate.clone());
-    let attend = move |Visit { stream, peer, trust, task_user, seat }| {
+    let attend = move |Visit { stream, peer, trust, task_user, lacks_secret, seat }| {
         let (router, gate) = (Arc::clone(&router), rules.clone());
-        Connection { stream, peer, trust, task_user, seat, router, gate, outbox: Arc::default(), session: None }.run()
+        Connection {
+            stream,
+            peer,
+            trust,
+            task_user,
+            lacks_secret,
+            seat,
+            router,
+            gate,
+            outbox: Arc::default(),
+            session: None,
+        }
+        .run()
     };
     gate.serve(listener, Protocol::Rpc, &stop, attend).await;
 }
@@ -93,6 +108,7 @@ struct Connection {
     peer: SocketAddr,
     trust: Trust,
     task_user: Option<String>,
+    lacks_secret: bool,
     seat: Seat,
     router: Arc<Router>,
     gate: Gate,
@@ -181,7 +197,8 @@ impl Connection {
                     MethodHeader::decode_length_delimited(&mut frame).map_err(malformed)?;
                 let is_retry = header.retry_count() > 0;
                 let id = header.client_id[..].try_into().ok().map(|client| CallId { client, number, is_retry });
-                self.router.route(&protocol, &self.gate, Call { method: &method, body: frame, number, id, session });
+                let call = Call { method: &method, body: frame, number, id, session };
+                self.router.route(&protocol, &self.gate, self.lacks_secret, call);
             }
             (frame::PING_ID, _) => {}
             // Java negotiates whenever its user holds any token. Success at once tells it to go on without.

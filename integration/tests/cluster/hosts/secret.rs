@@ -73,6 +73,9 @@ fn no_flag_admits_a_node_without_the_secret_and_each_mistake_is_named() {
         datanode.adopt(node).current_dir(cluster.local_dir()).spawn().wait_for_output(complaint);
         assert!(cluster.status().unwrap().datanodes.is_empty());
     }
+    let beside =
+        howdah(&["datanode", "--dir", "node", "--namenode", "localhost:9000"]).current_dir(cluster.local_dir());
+    namenode.adopt(beside).spawn().wait_for_output("This cluster has a secret");
     assert!(cluster.log().contains("was refused: the client's secret differs"));
     assert!(curl(&cluster, "/webhdfs/v1/tmp?op=GETFILESTATUS").contains("DIRECTORY"));
 }
