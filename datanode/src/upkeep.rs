@@ -13,8 +13,8 @@ use howdah_wire::{
     proto::{
         hdfs::{DatanodeId, Empty},
         node::{
-            CopyReplicasRequest, CopyReplicasResponse, CopyRequest, DropRequest, FenceRequest, InspectRequest,
-            InspectResponse, Replica, SealRequest, StoreRequest, StoreResponse, store_request::Stored,
+            CopyReplicasRequest, CopyReplicasResponse, FenceRequest, InspectRequest, InspectResponse, Replica,
+            SealRequest, StoreRequest, StoreResponse, store_request::Stored,
         },
     },
     rpc::{self, Call, Method},
@@ -42,13 +42,11 @@ impl rpc::Service for Upkeep {
     fn call(self: Arc<Self>, call: Call<'_>) {
         match call.method() {
             FenceRequest::NAME => self.on_disk(call, |node, request: FenceRequest| {
-                check_registration(node, request.registration)
-                    .or_else(|_| node.check_cluster(&request.cluster_id, 0))?;
+                check_registration(node, request.registration)?;
                 Ok(node.store.fence(Block { id: request.block_id, stamp: request.recovery_stamp })?)
             }),
             SealRequest::NAME => self.on_disk(call, |node, request: SealRequest| {
-                check_registration(node, request.registration)
-                    .or_else(|_| node.check_cluster(&request.cluster_id, 0))?;
+                check_registration(node, request.registration)?;
                 node.store.seal(request.replica.ok_or("no replica was named")?)?;
                 Ok(Empty {})
             }),
@@ -61,22 +59,6 @@ impl rpc::Service for Upkeep {
             CopyReplicasRequest::NAME => {
                 call.spawn(|request, _| async move { self.copy(request).await.map_err(exception) })
             }
-            CopyRequest::NAME => call.spawn(|CopyRequest { cluster_id, replica, target }, _| async move {
-                self.node.check_cluster(&cluster_id, 0).map_err(|error| exception(error.into()))?;
-                let registration = self.node.allegiance.lock().registration.unwrap_or_default();
-                let request = CopyReplicasRequest { registration, replicas: replica.into_iter().collect(), target };
-                let copied = self.copy(request).await.map_err(exception)?.copied;
-                copied.first().map(|_| Empty {}).ok_or_else(|| exception("the copy failed".into()))
-            }),
-            DropRequest::NAME => self.on_disk(call, |node, DropRequest { cluster_id, replica }| {
-                let replica = replica.ok_or("no replica was named")?;
-                node.check_cluster(&cluster_id, replica.block_id)?;
-                if node.store.exactly(replica).is_ok() {
-                    node.store.delete(&[replica.into()])?;
-                }
-                node.store.tell(News::Changed(replica.block_id));
-                Ok(Empty {})
-            }),
             _ => call.unknown(),
         }
     }

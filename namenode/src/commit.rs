@@ -121,9 +121,6 @@ impl Committer {
                 let mut cluster = core.cluster.write();
                 events.for_each(|event| cluster.handle_event(event));
                 core.deletions_ordered.notify_waiters();
-                if !cluster.misreplicated.is_empty() {
-                    core.blocks_queued.notify_one();
-                }
             }
         }
         let state = core.state.read();

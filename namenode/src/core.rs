@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     chores::leases::Leases,
-    cluster::Cluster,
+    cluster::{BEHIND, Cluster},
     commit::Queue,
     options::Options,
     state::{Command, Operation, Outcome, State},
@@ -39,6 +39,8 @@ pub(crate) struct Core {
     pub(crate) leases: Leases,
     /// While this is set, clients can change nothing.
     pub(crate) safe_mode: AtomicBool,
+    /// Follows [`Cluster::is_behind`], for busy calls. While it is set, nothing changes at all.
+    behind: AtomicBool,
     pub(crate) started: Instant,
     /// How many blocks were placed.
     pub(crate) placements: AtomicU64,
@@ -46,8 +48,8 @@ pub(crate) struct Core {
     pub(crate) reported: Notify,
     /// Signalled when there may be deletions for DataNodes.
     pub(crate) deletions_ordered: Notify,
-    /// Signalled when there may be blocks with too many or too few replicas.
-    pub(crate) blocks_queued: Notify,
+    /// Signalled when DataNodes have ended a job of repair.
+    pub(crate) job_ended: Notify,
     pub(crate) stop: CancellationToken,
 }
 
@@ -59,7 +61,7 @@ impl Core {
     pub(crate) fn new(state: State, options: Options) -> Self {
         Self {
             state: RwLock::new(state),
-            cluster: RwLock::new(Cluster::new(options.patience)),
+            cluster: RwLock::new(Cluster::new(options.policy, Instant::now())),
             queue: Queue::default(),
             users: Users::new(&options),
             options,
@@ -67,9 +69,10 @@ impl Core {
             placements: AtomicU64::new(0),
             reported: Notify::new(),
             deletions_ordered: Notify::new(),
-            blocks_queued: Notify::new(),
+            job_ended: Notify::new(),
             leases: Leases::default(),
             safe_mode: AtomicBool::new(false),
+            behind: AtomicBool::new(false),
             stop: CancellationToken::new(),
         }
     }
@@ -86,10 +89,22 @@ impl Core {
     }
 
     pub(crate) fn is_in_safe_mode(&self) -> bool {
-        self.safe_mode.load(Ordering::Relaxed)
+        self.safe_mode.load(Ordering::Relaxed) || self.is_behind()
+    }
+
+    pub(crate) fn is_behind(&self) -> bool {
+        self.behind.load(Ordering::Relaxed)
+    }
+
+    /// To be called, with the lock still held, after whatever may have shown a DataNode to be ahead.
+    pub(crate) fn note_standing(&self, cluster: &Cluster) {
+        self.behind.store(cluster.is_behind(), Ordering::Relaxed);
     }
 
     pub(crate) fn require_writable(&self) -> Result<(), Exception> {
+        if self.is_behind() {
+            return Err(Kind::SafeMode.because(BEHIND));
+        }
         let refusal =
             "Name node is in safe mode. It was turned on manually; `hdfs dfsadmin -safemode leave` turns it off";
         if self.is_in_safe_mode() { Err(Kind::SafeMode.because(refusal)) } else { Ok(()) }
@@ -97,9 +112,7 @@ impl Core {
 
     /// Whether some DataNode's report is due any moment, so that an answer without it would mislead.
     pub(crate) fn expects_reports(&self, state: &State, cluster: &Cluster) -> bool {
-        let absent = state.node_uuids().len() - cluster.nodes().count();
-        (absent > 0 && self.started.elapsed() < HOLD_TIME_MAX)
-            || cluster.nodes().any(|(_, node)| !node.has_reported && node.last_contact.elapsed() < HOLD_TIME_MAX)
+        cluster.expects_reports(state, Instant::now())
     }
 
     /// Holds a reply rather than tell the client to try again. Runs `attempt` now, and after each report until it

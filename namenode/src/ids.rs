@@ -3,6 +3,7 @@
 
 use std::fmt;
 
+use howdah_wire::proto::node::Replica;
 use serde::{Deserialize, Serialize};
 
 macro_rules! number48 {
@@ -94,9 +95,17 @@ impl BlockVersion {
     }
 }
 
-impl From<BlockVersion> for howdah_wire::proto::node::Replica {
+impl From<BlockVersion> for Replica {
     fn from(version: BlockVersion) -> Self {
         Self { block_id: version.id.get(), generation_stamp: version.stamp.get(), length: version.length.get() }
+    }
+}
+
+impl TryFrom<Replica> for BlockVersion {
+    type Error = howdah_wire::Exception;
+
+    fn try_from(replica: Replica) -> Result<Self, Self::Error> {
+        Self::new(replica.block_id, replica.generation_stamp, replica.length)
     }
 }
 

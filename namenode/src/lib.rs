@@ -9,12 +9,17 @@ mod chores;
 mod cluster;
 mod commit;
 mod core;
+#[expect(dead_code, reason = "no call leads here yet")]
+mod duties;
 mod ids;
 mod options;
 mod service;
+#[cfg(test)]
+mod simulator;
 mod state;
 mod store;
 mod table;
+mod topology;
 mod users;
 
 use std::{path::PathBuf, sync::Arc, thread};

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use howdah_gate::Credential;
 use howdah_wire::settings::{Error, Settings};
 
-use crate::cluster::Patience;
+use crate::{cluster::Policy, topology::Topology};
 
 pub(crate) const BLOCK_BYTES_MIN_KEY: &str = "dfs.namenode.fs-limits.min-block-size";
 pub(crate) const BLOCKS_PER_FILE_MAX_KEY: &str = "dfs.namenode.fs-limits.max-blocks-per-file";
@@ -29,8 +29,8 @@ pub(crate) struct Options {
     /// Hadoop has no setting for this one.
     pub(crate) lease_soft_limit: Duration,
     pub(crate) lease_hard_limit: Duration,
-    pub(crate) heartbeat_interval: Duration,
-    pub(crate) patience: Patience,
+    pub(crate) policy: Policy,
+    pub(crate) topology: Topology,
     pub(crate) checkpoint_commands: u64,
     pub(crate) checkpoint_period: Duration,
 }
@@ -51,6 +51,10 @@ impl Options {
             })
         };
         let trash_interval = minutes("fs.trash.interval")?.unwrap_or(24 * 60 * minute);
+        let threshold_percent =
+            settings.parsed("howdah.namenode.balance-threshold-percent", "above 0, and at most 100", |text| {
+                text.parse::<f64>().ok().filter(|&percent| 0.0 < percent && percent <= 100.0)
+            })?;
         Ok(Self {
             credential: settings.secret()?.map_or(Credential::None, Credential::Secret),
             replication: settings.number("dfs.replication", 3)?,
@@ -68,11 +72,15 @@ impl Options {
                 .map_or(trash_interval, |interval| interval.min(trash_interval)),
             lease_soft_limit: positive("howdah.namenode.lease-soft-limit-sec", second, minute)?,
             lease_hard_limit: positive("dfs.namenode.lease-hard-limit-sec", second, 20 * minute)?,
-            heartbeat_interval,
-            patience: Patience {
-                stale: positive("dfs.namenode.stale.datanode.interval", millisecond, 30 * second)?,
-                dead: recheck_interval.saturating_mul(2).saturating_add(heartbeat_interval.saturating_mul(10)),
+            policy: Policy {
+                heartbeat_interval,
+                stale_after: positive("dfs.namenode.stale.datanode.interval", millisecond, 30 * second)?,
+                dead_after: recheck_interval.saturating_mul(2).saturating_add(heartbeat_interval.saturating_mul(10)),
+                streams_max: settings.number("dfs.namenode.replication.max-streams", 2)?.max(1),
+                imbalance_max: threshold_percent.unwrap_or(10.0) / 100.0,
+                balance_bytes_per_second: settings.size("dfs.datanode.balance.bandwidthPerSec", 100 << 20)?.max(1),
             },
+            topology: Topology::read(settings)?,
             checkpoint_commands: settings.number("dfs.namenode.checkpoint.txns", 1_000_000)?.max(1),
             checkpoint_period: positive("dfs.namenode.checkpoint.period", second, 60 * minute)?,
         })

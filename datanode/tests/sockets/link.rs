@@ -118,7 +118,7 @@ async fn a_namenode_that_is_behind_gets_reports_and_no_obedience() {
     let orders = HeartbeatResponse { position: None, delete: doomed.clone(), drop: doomed.clone(), quarantine: doomed };
     rig.namenode.answer(orders).await;
     rig.namenode.until(|heard| heard.heartbeat_count == 2 && heard.finalized().len() == 1).await;
-    let fence = FenceRequest { block_id: 1, recovery_stamp: 2, registration: 1, ..FenceRequest::default() };
+    let fence = FenceRequest { block_id: 1, recovery_stamp: 2, registration: 1 };
     assert!(ipc(&rig.ids()[0]).call(&fence).await.is_err());
     assert_stored(&rig.ids(), &block(1, 1), b"precious").await;
 }

@@ -68,17 +68,8 @@ async fn an_append_that_reached_only_some_nodes_is_set_up_again() {
 async fn a_fence_shuts_writers_out_and_a_seal_cuts_what_they_left() {
     let (rig, data) = (Rig::start(1).await, bytes(1_000));
     let (ids, node) = (rig.ids(), ipc(&rig.ids()[0]));
-    let fence = |block_id, recovery_stamp| FenceRequest {
-        block_id,
-        recovery_stamp,
-        registration: 1,
-        ..FenceRequest::default()
-    };
-    let seal = |stamp, length| SealRequest {
-        replica: Some(replica(1, stamp, length)),
-        registration: 1,
-        ..SealRequest::default()
-    };
+    let fence = |block_id, recovery_stamp| FenceRequest { block_id, recovery_stamp, registration: 1 };
+    let seal = |stamp, length| SealRequest { replica: Some(replica(1, stamp, length)), registration: 1 };
     let mut writer = Peer::writing(&block(1, 1), &ids).await;
     writer.deliver(&packet(0, 0, &data), 1).await;
 

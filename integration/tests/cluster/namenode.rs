@@ -30,14 +30,16 @@ fn a_namenode_on_an_empty_or_older_directory_deletes_nothing_and_says_why() {
     cluster.kill();
     copy(&current, &kept);
 
-    for (substitute, cause) in [(Some(&older), "older copy"), (None, "belongs to cluster")] {
+    let cases = [(Some(&older), "older copy", "accept-restore"), (None, "belongs to cluster", "keeps its data")];
+    for (substitute, cause, advice) in cases {
         fs::remove_dir_all(&current).unwrap();
         fs::create_dir(&current).unwrap();
         substitute.inspect(|substitute| copy(substitute, &current));
         let up = cluster.howdah(&["up", "--free-ports", "--dir"]).arg(cluster.dir()).spawn();
         up.wait_for_output("HADOOP_CONF_DIR");
         let status = cluster.howdah(&["status"]).run();
-        assert!(status.text().contains(cause) && status.text().contains("keeps its data"), "{status}");
+        assert!(status.text().contains(cause) && status.text().contains(advice), "{status}");
+        substitute.inspect(|_| assert_eq!(cluster.dfs(&["-cat", "/before"]).succeeds().text(), "/before"));
         cluster.howdah(&["ready", "--timeout", "0"]).fails().assert_one_line(&[cause]);
     }
 

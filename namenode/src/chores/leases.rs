@@ -1,10 +1,6 @@
-//! Renewing leases, and recovering those whose holders have gone.
-//!
-//! Renewals are soft state: after a start, every holder has its full time again. Past the soft limit another client may
-//! take a file over, and past the hard limit the NameNode closes it. A file has one recovery running at a time.
+//! Recovering the leases of writers that have gone. A file has one recovery running at a time.
 
 use std::{
-    collections::HashMap,
     sync::{
         Arc, Weak,
         atomic::{AtomicBool, Ordering},
@@ -15,27 +11,28 @@ use std::{
 use futures_util::{StreamExt, future::join_all, stream};
 use howdah_wire::{
     Exception,
-    proto::node::{FenceRequest, Replica, SealRequest},
+    proto::node::{FenceRequest, SealRequest},
 };
 use parking_lot::Mutex;
 
 use super::ask;
 use crate::{
-    cluster::{Condition, Verdict, decide},
+    cluster::{Arrival, Renewals, Verdict},
     core::{Core, HOLD_TIME_MAX},
-    ids::{BlockLength, BlockVersion, GenerationStamp, InodeId, NodeId},
-    state::{Operation, Outcome, State},
+    ids::{BlockVersion, GenerationStamp, InodeId, NodeId},
+    state::{Operation, Outcome},
 };
 
 const CHECK_INTERVAL_MAX: Duration = Duration::from_secs(2);
+/// Recoveries that fail are tried ever less often, since each costs a command, but at least this often.
+const RETRY_PAUSE_MAX: Duration = Duration::from_secs(30);
 /// A node that takes longer is left out of the recovery.
 const NODE_TIME_MAX: Duration = Duration::from_secs(15);
 const RECOVERIES_AT_ONCE_MAX: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Leases {
-    /// When each holder of a lease last renewed it, or else was first seen by [`expire`].
-    renewals: Mutex<HashMap<Arc<str>, Instant>>,
+    renewals: Mutex<Renewals>,
     /// Spares busy calls a look at the leases while every holder is on time.
     any_lapsed: AtomicBool,
     recovering: Mutex<foldhash::HashMap<InodeId, Weak<tokio::sync::Mutex<()>>>>,
@@ -43,7 +40,7 @@ pub(crate) struct Leases {
 
 impl Leases {
     pub(crate) fn renew(&self, holder: &str) {
-        self.renewals.lock().get_mut(holder).into_iter().for_each(|renewed| *renewed = Instant::now());
+        self.renewals.lock().renew(holder, Instant::now());
     }
 
     pub(crate) fn any_lapsed(&self) -> bool {
@@ -51,23 +48,7 @@ impl Leases {
     }
 
     pub(crate) fn silence_of(&self, holder: &str) -> Duration {
-        self.renewals.lock().get(holder).map_or(Duration::ZERO, Instant::elapsed)
-    }
-
-    /// Follows the holders that the state has now, and returns the files that are due for recovery.
-    fn review(&self, state: &State, soft_limit: Duration, hard_limit: Duration) -> Vec<InodeId> {
-        let mut renewals = self.renewals.lock();
-        let (earlier, now) = (std::mem::take(&mut *renewals), Instant::now());
-        let (mut due, mut any_lapsed) = (Vec::new(), false);
-        for (file, lease) in state.files.leases.iter() {
-            let renewed = *renewals
-                .entry(Arc::clone(&lease.holder))
-                .or_insert_with(|| *earlier.get(&lease.holder).unwrap_or(&now));
-            any_lapsed |= now - renewed >= soft_limit;
-            due.extend((now - renewed >= hard_limit || lease.recovery.is_some()).then_some(file));
-        }
-        self.any_lapsed.store(any_lapsed, Ordering::Relaxed);
-        due
+        self.renewals.lock().silence_of(holder, Instant::now())
     }
 
     fn turn_for(&self, file: InodeId) -> Arc<tokio::sync::Mutex<()>> {
@@ -87,18 +68,39 @@ pub(super) async fn expire(core: Arc<Core>) {
     let mut running: Option<tokio::task::JoinHandle<usize>> = None;
     loop {
         tokio::time::sleep(interval).await;
-        let due = core.leases.review(&core.state.read(), soft_limit, hard_limit);
+        resume_stranded(&core).await;
+        let due = review(&core);
         if let Some(ended) = running.take_if(|running| running.is_finished()) {
             pause = if ended.await.is_ok_and(|failures| failures == 0) {
                 Duration::ZERO
             } else {
-                (pause * 2).clamp(interval, hard_limit)
+                (pause * 2).min(hard_limit).clamp(interval, RETRY_PAUSE_MAX)
             };
             next_attempt = Instant::now() + pause;
         }
         if running.is_none() && !due.is_empty() && next_attempt <= Instant::now() && !core.is_in_safe_mode() {
             running = Some(tokio::spawn(recover_all(Arc::clone(&core), due)));
         }
+    }
+}
+
+/// The files that are due for recovery.
+fn review(core: &Core) -> Vec<InodeId> {
+    let (state, now) = (core.state.read(), Instant::now());
+    let mut renewals = core.leases.renewals.lock();
+    let due = renewals.review(&state, core.options.lease_hard_limit, now);
+    core.leases.any_lapsed.store(renewals.longest_silence(now) >= core.options.lease_soft_limit, Ordering::Relaxed);
+    due
+}
+
+async fn resume_stranded(core: &Core) {
+    let files = {
+        let state = core.state.read();
+        core.cluster.read().resumable(&state, Instant::now())
+    };
+    if !core.is_in_safe_mode() {
+        // One that fails is found again.
+        join_all(files.into_iter().map(|file| core.run(Operation::Resume { file }))).await;
     }
 }
 
@@ -128,10 +130,11 @@ pub(crate) async fn recover(
     if lease.recovery.is_none() && !may_revoke(core, &holder) {
         return Ok(false);
     }
+    core.require_writable()?;
     let Outcome::Stamp(stamp) = core.run(Operation::Revoke { file, holder }).await? else { return Ok(true) };
-    let Some((length, nodes)) = agree_on_last_block(core, file, stamp).await else { return Ok(false) };
-    core.run(Operation::CloseRecovered { file, stamp, length, nodes }).await?;
-    tracing::debug!(?file, "recovered a lease");
+    let Some(ending) = end_last_block(core, file, stamp).await else { return Ok(false) };
+    core.run(ending).await?;
+    core.cluster.write().counters.files_recovered += 1;
     Ok(true)
 }
 
@@ -143,42 +146,47 @@ fn has_its_nodes(core: &Core, file: InodeId) -> bool {
     state.files.pipeline(file).unwrap_or_default().iter().all(has_reported) || !core.expects_reports(&state, &cluster)
 }
 
-/// Fences the pipeline's replicas, and seals those that agree. Returns their length and their nodes.
-async fn agree_on_last_block(core: &Core, file: InodeId, stamp: GenerationStamp) -> Option<(BlockLength, Vec<NodeId>)> {
-    let (cluster_id, block, is_cut, pipeline) = {
+/// Fences the block's replicas, and seals those that agree. Returns the command that closes the file.
+async fn end_last_block(core: &Core, file: InodeId, stamp: GenerationStamp) -> Option<Operation> {
+    let (id, nodes) = {
         let state = core.state.read();
-        let lease = state.files.leases.get(file)?;
-        (state.cluster_id().to_owned(), state.last_block(file)?, lease.recovery?.is_cut, lease.pipeline.clone()?)
+        (
+            state.files.leases.get(file).and_then(|_| state.last_block(file))?.id,
+            core.cluster.read().nodes_to_fence(&state, file),
+        )
     };
-    let registration = |node| core.cluster.read().node(node).map_or(0, |node| node.registration);
-    let fence = |node| FenceRequest {
-        cluster_id: cluster_id.clone(),
-        block_id: block.id.get(),
-        recovery_stamp: stamp.get(),
-        registration: registration(node),
+    let registration = |node| core.cluster.read().registration(node);
+    let fence = async |node: NodeId| {
+        let request =
+            FenceRequest { block_id: id.get(), recovery_stamp: stamp.get(), registration: registration(node) };
+        (node, ask(core, node, &request, NODE_TIME_MAX).await)
     };
-    let answers =
-        join_all(pipeline.iter().map(async |&node| (node, ask(core, node, &fence(node), NODE_TIME_MAX).await))).await;
-    let (length, nodes) = match decide(block, is_cut, &answers) {
-        Verdict::Wait => return None,
-        Verdict::Drop => return Some((BlockLength::new(0), Vec::new())),
-        Verdict::Seal { length_bytes, nodes } => (BlockLength::try_from(length_bytes).ok()?, nodes),
+    let answers = join_all(nodes.into_iter().map(fence)).await;
+    let (length, nodes) = {
+        let state = core.state.read();
+        match core.cluster.read().judge(&state, file, &answers, Instant::now()) {
+            Verdict::Seal { length, nodes } => (length, nodes),
+            Verdict::Wait => return None,
+            Verdict::Strand => {
+                let path = state.tree.path_of(file);
+                tracing::warn!(path, "a file is closed without its last block, until a DataNode that has that is back");
+                return Some(Operation::Strand { file, stamp });
+            }
+        }
     };
+    if nodes.is_empty() {
+        return Some(Operation::CloseRecovered { file, stamp, length, nodes });
+    }
 
-    let sealed = BlockVersion { id: block.id, stamp, length };
-    let seal = |node| SealRequest {
-        cluster_id: cluster_id.clone(),
-        replica: Some(Replica::from(sealed)),
-        registration: registration(node),
+    let sealed = BlockVersion { id, stamp, length };
+    let seal = async |node: NodeId| {
+        let request = SealRequest { replica: Some(sealed.into()), registration: registration(node) };
+        ask(core, node, &request, NODE_TIME_MAX).await.map(|_| node)
     };
-    let outcomes =
-        join_all(nodes.iter().map(async |&node| ask(core, node, &seal(node), NODE_TIME_MAX).await.map(|_| node))).await;
-    let nodes: Vec<NodeId> = outcomes.into_iter().flatten().collect();
-    let state = core.state.read();
-    let mut cluster = core.cluster.write();
-    // Their own reports may come after the file is closed and read.
-    nodes
-        .iter()
-        .for_each(|&node| cluster.handle_replica(&state, node, sealed, Condition::Finalized).unwrap_or_default());
-    (!nodes.is_empty()).then_some((length, nodes))
+    let nodes: Vec<_> = join_all(nodes.into_iter().map(seal)).await.into_iter().flatten().collect();
+    let reported = |core: &Core, waited| {
+        Some(core.cluster.read().arrival_at(&nodes, sealed, waited)).filter(|arrival| *arrival != Arrival::Awaited)
+    };
+    let has_arrived = !nodes.is_empty() && core.until(reported).await == Arrival::Arrived;
+    has_arrived.then_some(Operation::CloseRecovered { file, stamp, length, nodes })
 }

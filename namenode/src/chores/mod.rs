@@ -2,7 +2,7 @@
 //! when the NameNode stops.
 
 pub(crate) mod leases;
-mod replication;
+mod repairs;
 mod trash;
 
 use std::{sync::Arc, time::Duration};
@@ -14,8 +14,7 @@ use crate::{core::Core, ids::NodeId};
 pub(crate) fn start(core: &Arc<Core>) {
     let stop = || core.stop.clone();
     tokio::spawn(stop().run_until_cancelled_owned(leases::expire(Arc::clone(core))));
-    tokio::spawn(stop().run_until_cancelled_owned(replication::follow_wishes(Arc::clone(core))));
-    tokio::spawn(stop().run_until_cancelled_owned(replication::sweep(Arc::clone(core))));
+    tokio::spawn(stop().run_until_cancelled_owned(repairs::heal(Arc::clone(core))));
     tokio::spawn(stop().run_until_cancelled_owned(trash::empty(Arc::clone(core))));
 }
 

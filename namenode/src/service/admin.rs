@@ -31,7 +31,7 @@ pub(super) async fn set_safe_mode(core: Arc<Core>, request: SetSafeModeRequest, 
         let user = core.users.identify(&caller);
         core.state.read().visit(&user).require_superuser()?;
         core.safe_mode.store(action == Action::Enter, Ordering::Relaxed);
-        core.blocks_queued.notify_one();
+
         // Commands are applied in order, so after this one no change that was let in before is still to come.
         core.run(Operation::Reap).await?;
     }
@@ -57,7 +57,7 @@ pub(super) async fn corrupt_file_blocks(
         {
             let state = core.state.read();
             let cluster = core.cluster.read();
-            let missing = cluster.replica_counts(&state, page, Instant::now()).filter(|&(_, count, _)| count == 0);
+            let missing = cluster.page_health(&state, page, Instant::now()).filter(|(_, health)| health.is_missing());
             let files = missing.filter_map(|(block, ..)| Some(state.files.blocks.get(block)?.file));
             paths.extend(
                 files

@@ -210,12 +210,9 @@ pub(super) fn report_bad_blocks(core: &Core, request: ReportBadBlocksRequest, _:
     for LocatedBlock { block, locations, .. } in &request.blocks {
         let id = BlockId::try_from(block.block_id)?;
         for node in locations.iter().filter_map(|location| state.node_id(&location.id.uuid)) {
-            if cluster.handle_damage(&state, node, id) {
-                let (path, node) = (
-                    state.files.blocks.get(id).map(|block| state.tree.path_of(block.file)),
-                    &state.node_uuids()[usize::from(node.0)],
-                );
-                tracing::warn!(block = block.block_id, ?path, %node, "a reader found a damaged replica");
+            // A reader of an earlier version may have met a replica that has been replaced since.
+            if state.files.blocks.get(id).is_some_and(|known| known.stamp.get() == block.generation_stamp) {
+                cluster.handle_complaint(&state, node, id);
             }
         }
     }

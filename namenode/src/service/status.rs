@@ -84,7 +84,7 @@ impl Status {
             missing_with_one_replica: census.missing_with_one_replica,
             // A node that has any is refused.
             in_future: 0,
-            pending_deletion: cluster.nodes().map(|(_, node)| node.deletions.len() as u64).sum(),
+            pending_deletion: cluster.nodes().map(|(_, node)| node.orders_pending() as u64).sum(),
         })
     }
 
@@ -113,11 +113,12 @@ impl Status {
         let (cluster, now) = (core.cluster.read(), Instant::now());
         let totals = state.files.weight(&state.tree, InodeId::ROOT);
         let mut warnings = self.nodes.refusals();
-        let absent = state.node_uuids().len() - cluster.nodes().count();
+        let absent =
+            state.members().filter(|&(id, member)| !member.duty.has_left() && cluster.node(id).is_none()).count();
         if absent > 0 {
             warnings.push(format!(
                 "{absent} of {} DataNodes have not registered since the NameNode started",
-                state.node_uuids().len()
+                state.members().len()
             ));
         }
         Ok(ClusterStatus {

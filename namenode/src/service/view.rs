@@ -1,6 +1,10 @@
 //! The state as clients see it: statuses, located blocks and DataNodes.
 
-use std::{cell::Cell, ops::Range, time::Instant};
+use std::{
+    cell::{Cell, OnceCell},
+    ops::Range,
+    time::Instant,
+};
 
 use howdah_wire::{Exception, Kind, proto::hdfs::*, rpc::Caller};
 
@@ -11,7 +15,6 @@ use crate::{
     state::{Outcome, State},
 };
 
-const RACK: &str = "/default-rack";
 /// Clients only hand it back, and a DataNode chooses its own volume.
 const STORAGE_ID: &str = "DS-0";
 
@@ -55,13 +58,13 @@ pub(super) fn surviving_file(state: &State, outcome: Outcome) -> Result<InodeId,
 pub(super) fn status_for_writer(state: &State, cluster: &Cluster, file: InodeId) -> FileStatus {
     let status = status(state, file);
     let replication = status.replication();
-    let has_spare = replication < 3 || cluster.living_nodes(Instant::now()).nth(replication as usize).is_some();
+    let has_spare = replication < 3 || cluster.writable_nodes(0, Instant::now()).nth(replication as usize).is_some();
     FileStatus { replication: Some(if has_spare { replication } else { 2 }), ..status }
 }
 
 /// How `caller` reaches a node.
 fn address(node: &Node, caller: &Caller) -> DatanodeInfo {
-    DatanodeInfo { rack: Some(RACK.to_owned()), ..super::addresses::route(node, caller) }
+    DatanodeInfo { rack: Some(node.rack.to_string()), ..super::addresses::route(node, caller) }
 }
 
 /// How `caller` reaches a node, and how the node is doing.
@@ -82,9 +85,11 @@ pub(super) fn obstacle_to_writing(state: &State, cluster: &Cluster, block_bytes:
     if cluster.writable_nodes(block_bytes, now).next().is_some() {
         return None;
     }
-    Some(match (state.node_uuids().len(), cluster.living_nodes(now).filter(|(_, node)| node.has_reported).count()) {
+    Some(match (state.members().len(), cluster.writable_nodes(0, now).count()) {
         (0, _) => "no DataNode has joined yet; start one with `howdah datanode`".to_owned(),
-        (known, 0) => format!("none of the cluster's {known} DataNodes is in service; start them"),
+        (known, 0) => format!(
+            "none of the cluster's {known} DataNodes is in service; start them, or return one with `howdah admin return`"
+        ),
         _ => format!(
             "no DataNode has room for a block of {block_bytes} bytes; free some space (the trash holds {} bytes)",
             state.trash_bytes()
@@ -99,11 +104,12 @@ pub(super) struct Locator<'a> {
     caller: &'a Caller,
     now: Instant,
     missed_any: Cell<bool>,
+    reader_rack: OnceCell<Option<&'a str>>,
 }
 
 impl<'a> Locator<'a> {
     pub(super) fn new(state: &'a State, cluster: &'a Cluster, caller: &'a Caller) -> Self {
-        Self { state, cluster, caller, now: Instant::now(), missed_any: Cell::new(false) }
+        Self { state, cluster, caller, now: Instant::now(), missed_any: Cell::new(false), reader_rack: OnceCell::new() }
     }
 
     /// Whether some block so far had no location.
@@ -154,16 +160,11 @@ impl<'a> Locator<'a> {
     }
 
     fn for_reading(&self, block: BlockVersion, offset: u64) -> LocatedBlock {
-        let (mut nodes, corrupt) = self.cluster.readable_at(self.state, block, self.now);
+        let (mut nodes, corrupt) = self.cluster.readable_at(self.state, block.id, self.now);
         self.missed_any.set(self.missed_any() || nodes.is_empty());
-        // Nodes report in any order, which should not decide who serves all the reads.
-        nodes.sort_unstable();
-        let turn = block.id.get().checked_rem(nodes.len() as u64).unwrap_or(0);
-        nodes.rotate_left(turn as usize);
         let reader = self.caller.address.ip();
-        nodes.sort_by_key(|&id| {
-            self.cluster.node(id).map(|node| (node.health(self.now, self.cluster.patience), !node.is_beside(reader)))
-        });
+        let rack = *self.reader_rack.get_or_init(|| self.cluster.rack_at(reader));
+        self.cluster.sort_for_reader(&mut nodes, block.id, reader, rack, self.now);
         LocatedBlock { corrupt, ..self.located(block, offset, &nodes) }
     }
 

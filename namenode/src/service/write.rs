@@ -20,7 +20,7 @@ use super::{
     view::{self, Locator},
 };
 use crate::{
-    cluster::{Cluster, Wish},
+    cluster::{Arrival, Wish},
     core::{Core, HOLD_TIME_MAX},
     ids::{BlockLength, BlockVersion, InodeId, NodeId},
     options::{BLOCK_BYTES_MIN_KEY, BLOCKS_PER_FILE_MAX_KEY},
@@ -29,9 +29,6 @@ use crate::{
         policy::{Policy, UNSET},
     },
 };
-
-/// DataNodes report before they acknowledge, so all reports of a pipeline are due at once. After this, one will do.
-const STRAGGLER_TIME_MAX: Duration = Duration::from_secs(1);
 
 pub(super) fn create(core: &Arc<Core>, request: CreateRequest, reply: Reply<StatusResponse>) {
     let respond = |outcome, state: &State, core: &Core| {
@@ -126,7 +123,7 @@ fn next_pipeline(
             "{path} has reached the limit on maximum number of blocks ({BLOCKS_PER_FILE_MAX_KEY}={limit}); use larger blocks"
         )));
     }
-    match arrival(&state, &cluster, file, previous, waited) {
+    match cluster.arrival(&state, file, previous, waited) {
         Arrival::Arrived => {}
         Arrival::Awaited => return Ok(None),
         Arrival::Overdue => return Err(Kind::NotReplicatedYet.because(format!("Not replicated yet: {path}"))),
@@ -161,38 +158,13 @@ pub(super) fn complete(core: &Arc<Core>, request: CompleteRequest, reply: Reply<
             // Without the lease it is a repeat or a mistake, and the state machine tells which.
             let Ok(file) = state.leased_file(&user, &claimant) else { return Some(Arrival::Arrived) };
             let last = last.or_else(|| state.last_block(file));
-            Some(arrival(&state, &core.cluster.read(), file, last, waited))
-                .filter(|arrival| *arrival != Arrival::Awaited)
+            Some(core.cluster.read().arrival(&state, file, last, waited)).filter(|arrival| *arrival != Arrival::Awaited)
         },
         move |core, arrival| match arrival {
             Arrival::Arrived => submit(core, reply, Ok(Operation::Complete { writer, last }), verdict),
             _ => reply.send(Ok(Verdict { result: false })),
         },
     );
-}
-
-#[derive(PartialEq, Eq)]
-enum Arrival {
-    Arrived,
-    Awaited,
-    Overdue,
-}
-
-/// Whether DataNodes have the block that a writer is about to finish. Anything else needs no wait.
-fn arrival(state: &State, cluster: &Cluster, file: InodeId, block: Option<BlockVersion>, waited: Duration) -> Arrival {
-    let is_current = |block: &BlockVersion| {
-        block.length.get() > 0
-            && state.last_block(file).is_some_and(|last| (last.id, last.stamp) == (block.id, block.stamp))
-    };
-    let (Some(block), Some(pipeline)) = (block.filter(is_current), state.files.pipeline(file)) else {
-        return Arrival::Arrived;
-    };
-    match pipeline.iter().filter(|&&node| cluster.has_finalized(node, block)).count() {
-        0 if waited >= HOLD_TIME_MAX => Arrival::Overdue,
-        0 => Arrival::Awaited,
-        count if count < pipeline.len() && waited < STRAGGLER_TIME_MAX => Arrival::Awaited,
-        _ => Arrival::Arrived,
-    }
 }
 
 pub(super) fn abandon_block(_: &Core, request: AbandonBlockRequest) -> Translated {
@@ -214,12 +186,12 @@ pub(super) fn additional_datanode(
     let state = core.state.read();
     let cluster = core.cluster.read();
     let block_bytes = state.tree.profile(state.leased_file(&user, &writer)?).block_bytes;
-    let mut nodes = members(core, &state, request.survivors.iter().map(|node| &node.id))?;
-    let excluded: Vec<&str> =
-        request.survivors.iter().chain(&request.excluded).map(|node| node.id.uuid.as_str()).collect();
+    let survivors = members(core, &state, request.survivors.iter().map(|node| &node.id))?;
+    let excluded: Vec<&str> = request.excluded.iter().map(|node| node.id.uuid.as_str()).collect();
     let replication = request.count.try_into().unwrap_or(u16::MAX);
     let wish = Wish { replication, block_bytes, writer: caller.address.ip(), favored: &[], excluded: &excluded };
-    nodes.extend(cluster.place(&wish, core.placements.fetch_add(1, Ordering::Relaxed), Instant::now()));
+    let nodes =
+        cluster.extend_pipeline(survivors, &wish, core.placements.fetch_add(1, Ordering::Relaxed), Instant::now());
     Ok(BlockResponse { block: Locator::new(&state, &cluster, caller).located(version_of(&request.block)?, 0, &nodes) })
 }
 

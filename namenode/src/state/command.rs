@@ -8,7 +8,7 @@ use std::{net::IpAddr, sync::Arc};
 use howdah_wire::{DfsPath, rpc::CallId};
 use serde::{Deserialize, Serialize};
 
-use super::{AclEdit, Xattr, XattrKey};
+use super::{AclEdit, Duty, LostHistory, Xattr, XattrKey};
 use crate::ids::{BlockLength, BlockVersion, GenerationStamp, InodeId, NodeId};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -47,8 +47,10 @@ pub(crate) enum Operation {
     BeginEpoch {
         epoch: u64,
     },
+    /// Makes a node a member, or notes that a member has moved or come back.
     AdmitNode {
         uuid: Arc<str>,
+        address: Arc<str>,
     },
     /// Frees some more of what was deleted.
     Reap,
@@ -179,6 +181,30 @@ pub(crate) enum Operation {
     SetPolicy {
         path: DfsPath,
         policy: u8,
+    },
+
+    SetDuty {
+        node: NodeId,
+        duty: Duty,
+    },
+    /// Ends a retirement that is complete, or a maintenance that has expired, if the node still has that duty.
+    EndDuty {
+        node: NodeId,
+        duty: Duty,
+    },
+    /// Gives up a history that DataNodes have seen, and begins an epoch beyond it.
+    AcceptRestore {
+        epoch: u64,
+        lost: LostHistory,
+    },
+    /// Closes a file whose last block cannot be recovered, and keeps that recovery for later.
+    Strand {
+        file: InodeId,
+        stamp: GenerationStamp,
+    },
+    /// Takes up the recovery of a stranded file.
+    Resume {
+        file: InodeId,
     },
 }
 

@@ -1,6 +1,6 @@
 //! What files hold: their blocks, and who is writing them.
 //!
-//! A block belongs to exactly one file. Only the last block of an open file can be unfinished.
+//! A block belongs to exactly one file. Only the last block of an open or a stranded file can be unfinished.
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -38,6 +38,8 @@ pub(crate) struct Lease {
     pub(crate) host: IpAddr,
     /// The nodes that are receiving the last block, if that is unfinished.
     pub(crate) pipeline: Option<Vec<NodeId>>,
+    /// How much of that block an earlier writer had finished. No recovery gives those bytes up.
+    pub(crate) inherited_bytes: u64,
     /// Once this is set, the holder may no longer write.
     pub(crate) recovery: Option<Recovery>,
 }
@@ -51,8 +53,14 @@ pub(crate) struct Recovery {
 }
 
 impl Lease {
-    pub(super) fn new(claimant: &Claimant) -> Self {
-        Self { holder: Arc::clone(&claimant.holder), host: claimant.host, pipeline: None, recovery: None }
+    pub(crate) fn new(claimant: &Claimant) -> Self {
+        Self {
+            holder: Arc::clone(&claimant.holder),
+            host: claimant.host,
+            pipeline: None,
+            inherited_bytes: 0,
+            recovery: None,
+        }
     }
 }
 
@@ -61,6 +69,8 @@ pub(crate) struct Files {
     pub(crate) blocks: RowTable<BlockId, Block>,
     pub(super) lists: RowTable<InodeId, BlockList>,
     pub(crate) leases: RowTable<InodeId, Lease>,
+    /// The recoveries of files that were closed while no node that could end their last block was left.
+    pub(crate) stranded: RowTable<InodeId, Lease>,
 }
 
 impl Files {

@@ -24,6 +24,7 @@ macro_rules! for_each_table {
         { let ($number, $table) = (7, $($borrow)+ $state.retries.marks.table); $body }
         { let ($number, $table) = (8, $($borrow)+ $state.extras.xattrs); $body }
         { let ($number, $table) = (9, $($borrow)+ $state.extras.quotas); $body }
+        { let ($number, $table) = (10, $($borrow)+ $state.files.stranded); $body }
     }};
 }
 

@@ -10,8 +10,10 @@ mod children;
 mod command;
 mod extras;
 mod files;
+mod history;
 mod image;
 mod inode;
+mod members;
 mod ops;
 pub(crate) mod policy;
 mod retries;
@@ -25,12 +27,15 @@ pub(crate) use access::{Access, Intent, Visitor};
 pub(crate) use acl::{ACL_ENTRIES_MAX, AclEdit, AclEntry, Class, Scope, Subject};
 pub(crate) use command::{Claimant, Command, Create, Layout, Located, Modes, Operation, Outcome, Rank, User, Writer};
 pub(crate) use extras::{Namespace, Quota, Xattr, XattrKey};
+pub(crate) use files::Lease;
+pub(crate) use history::LostHistory;
 use howdah_wire::Exception;
 pub(crate) use image::{PageKey, Restorer, StoredPage};
+pub(crate) use members::{Duty, Member};
 use serde::{Deserialize, Serialize};
 
-use self::{extras::Extras, files::Files, retries::Retries, tree::Tree};
-use crate::ids::{BlockId, BlockVersion, GenerationStamp, InodeId, NodeId};
+use self::{extras::Extras, files::Files, history::History, members::Members, retries::Retries, tree::Tree};
+use crate::ids::{BlockId, BlockVersion, InodeId, NodeId};
 
 /// The directory in the root that holds users' homes.
 const HOMES: &str = "user";
@@ -53,10 +58,8 @@ struct Meta {
     /// How many commands were applied.
     index: u64,
     cluster_id: Arc<str>,
-    /// Each epoch with the index of the command that began it, oldest first.
-    epochs: Vec<(u64, u64)>,
-    /// The uuid of each DataNode, by its [`NodeId`].
-    nodes: Vec<Arc<str>>,
+    history: History,
+    members: Members,
     last_inode: u64,
     last_block: u64,
     last_stamp: u64,
@@ -73,8 +76,12 @@ pub(crate) enum Event {
     Misreplicated(BlockId),
     /// The block is gone. `pipeline` has the nodes that were still receiving it.
     Freed { block: BlockId, pipeline: Vec<NodeId> },
-    /// A node was dropped from a pipeline, and its replica is useless.
-    LeftBehind { block: BlockId, stamp: GenerationStamp, node: NodeId },
+    /// A node was dropped from a pipeline, and may still have this older version of the block.
+    LeftBehind { version: BlockVersion, node: NodeId },
+    /// A node has joined, or has a new duty.
+    Assigned { node: NodeId, duty: Duty },
+    /// An operator has given up the history that this NameNode lacks.
+    RestoreAccepted,
 }
 
 impl State {
@@ -109,29 +116,6 @@ impl State {
         &self.meta.cluster_id
     }
 
-    pub(crate) fn epoch(&self) -> u64 {
-        self.meta.epochs.last().map_or(0, |&(epoch, _)| epoch)
-    }
-
-    /// Whether this state is, or descends from, the one that had `index` during `epoch`.
-    pub(crate) fn descends_from(&self, epoch: u64, index: u64) -> bool {
-        let Some(position) = self.meta.epochs.iter().position(|&(known, _)| known == epoch) else { return false };
-        index < self.meta.epochs.get(position + 1).map_or(self.meta.index + 1, |&(_, began)| began)
-    }
-
-    /// Whether the id was handed out, though its block may be gone.
-    pub(crate) fn has_issued(&self, block: BlockId) -> bool {
-        block.get() <= self.meta.last_block
-    }
-
-    pub(crate) fn node_id(&self, uuid: &str) -> Option<NodeId> {
-        self.meta.nodes.iter().position(|known| **known == *uuid).map(|position| NodeId(position as u16))
-    }
-
-    pub(crate) fn node_uuids(&self) -> &[Arc<str>] {
-        &self.meta.nodes
-    }
-
     /// Each user's trash directory.
     pub(crate) fn trash_bins(&self) -> impl Iterator<Item = InodeId> {
         let homes = self.tree.child(InodeId::ROOT, HOMES).and_then(|homes| self.tree.directory(homes));
@@ -150,5 +134,12 @@ impl State {
         let file: InodeId = self.files.blocks.get(block)?.file;
         let pipeline = self.files.pipeline(file)?;
         (self.files.blocks_of(file, self.tree.inode(file)).last() == Some(&block)).then_some(pipeline)
+    }
+
+    /// The file of a block that no writer and no recovery is going to change.
+    pub(crate) fn file_at_rest(&self, block: BlockId) -> Option<InodeId> {
+        let file = self.files.blocks.get(block)?.file;
+        let is_unfinished = self.files.pipeline(file).is_some() || self.files.stranded.get(file).is_some();
+        (!is_unfinished || self.files.blocks_of(file, self.tree.inode(file)).last() != Some(&block)).then_some(file)
     }
 }

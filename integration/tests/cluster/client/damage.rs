@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use howdah_client::{CreateOptions, Error};
-use howdah_integration::{Cluster, assert_same_bytes, seeded_bytes};
+use howdah_integration::{Cluster, assert_same_bytes, eventually, seeded_bytes};
 
 use super::{KIB, MIB, SHORT_CIRCUIT, client_with, path, read_on, store};
 
@@ -13,7 +13,7 @@ use super::{KIB, MIB, SHORT_CIRCUIT, client_with, path, read_on, store};
 const CASES: [(usize, &str); 4] = [(40 * KIB, "true"), (40 * KIB, "false"), (3 * MIB, "true"), (3 * MIB, "false")];
 
 /// Every file beneath `directory` that holds these bytes, and where. It knows nothing of the layout.
-pub(super) fn find(directory: &Path, needle: &[u8]) -> Vec<(PathBuf, usize)> {
+pub(crate) fn find(directory: &Path, needle: &[u8]) -> Vec<(PathBuf, usize)> {
     let mut places = Vec::new();
     for entry in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
         if entry.is_dir() {
@@ -35,7 +35,7 @@ pub(crate) fn flip(cluster: &Cluster, node: usize, data: &[u8], offset: usize) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_damaged_replica_is_passed_over_and_reported() {
+async fn a_damaged_replica_is_passed_over_reported_and_repaired_in_place() {
     let cluster = Cluster::start();
     for (case, (size, short_circuit)) in CASES.into_iter().enumerate() {
         let client = client_with(&cluster, &[(SHORT_CIRCUIT, short_circuit)]);
@@ -48,7 +48,11 @@ async fn a_damaged_replica_is_passed_over_and_reported() {
             let mut reader = client.open(&file).await.unwrap().prefer_node(&replica.node_uuid);
             assert_same_bytes(&read_on(&mut reader).await.0, &data, file.as_str());
         }
-        assert_eq!(cluster.status().corrupt_replica_count, 2 * (case as u64 + 1));
+        let has_good_bytes =
+            |node, offset: usize| !find(&cluster.datanode_dir(node), &data[offset..offset + 32]).is_empty();
+        eventually("both replicas are repaired", || {
+            has_good_bytes(1, size / 2) && has_good_bytes(3, size - 32) && cluster.status().problems().is_empty()
+        });
     }
 }
 

@@ -8,7 +8,7 @@ mod files;
 mod namespace;
 mod whole_files;
 
-pub(crate) use damage::flip;
+pub(crate) use damage::{find, flip};
 use howdah_client::{Client, CreateOptions, DfsPath, FileReader};
 use howdah_integration::{ApacheCluster, Site};
 

@@ -70,7 +70,8 @@ impl Change<'_> {
     /// Frees one childless inode, and returns how many blocks went with it.
     fn free(&mut self, id: InodeId) -> usize {
         let mut inode = *self.state.tree.inode(id);
-        let mut pipeline = self.state.files.leases.remove(id).and_then(|lease| lease.pipeline);
+        let lease = self.state.files.leases.remove(id).or_else(|| self.state.files.stranded.remove(id));
+        let mut pipeline = lease.and_then(|lease| lease.pipeline);
         let mut count = 0;
         while let Some(block) = self.state.files.pop_block(id, &mut inode) {
             self.state.events.push(Event::Freed { block: block.id, pipeline: pipeline.take().unwrap_or_default() });

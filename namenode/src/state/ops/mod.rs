@@ -30,7 +30,7 @@ pub(super) fn run(state: &mut State, command: &Command) -> Applied {
     match &command.operation {
         Operation::Format { cluster_id, supergroup } => change.format(cluster_id, supergroup),
         Operation::BeginEpoch { epoch } => change.begin_epoch(*epoch),
-        Operation::AdmitNode { uuid } => change.admit_node(uuid),
+        Operation::AdmitNode { uuid, address } => change.admit_node(uuid, address),
         Operation::Reap => change.reap(),
         Operation::Mkdirs { path, modes, create_parents } => change.mkdirs(path, *modes, *create_parents),
         Operation::Delete { path, recursive } => change.delete(path, *recursive),
@@ -69,6 +69,11 @@ pub(super) fn run(state: &mut State, command: &Command) -> Applied {
         Operation::RemoveXattr { path, key } => change.remove_xattr(path, key),
         Operation::SetQuota { path, names, space_bytes } => change.set_quota(path, *names, *space_bytes),
         Operation::SetPolicy { path, policy } => change.set_policy(path, *policy),
+        Operation::SetDuty { node, duty } => change.set_duty(*node, *duty),
+        Operation::EndDuty { node, duty } => change.end_duty(*node, *duty),
+        Operation::AcceptRestore { epoch, lost } => change.accept_restore(*epoch, lost),
+        Operation::Strand { file, stamp } => change.strand(*file, *stamp),
+        Operation::Resume { file } => change.resume(*file),
     }
 }
 

@@ -33,8 +33,7 @@ impl Change<'_> {
         length: BlockLength,
         nodes: &[NodeId],
     ) -> Applied {
-        let recovery = self.state.files.leases.get(file).and_then(|lease| lease.recovery);
-        if recovery.is_none_or(|recovery| recovery.stamp != stamp) || self.state.tree.root_of(file).is_none() {
+        if !self.is_recovering(file, stamp) {
             return Ok(Outcome::Declined);
         }
         let old = self.state.last_block(file).expect("only a block is recovered");
@@ -43,5 +42,28 @@ impl Change<'_> {
         }
         self.close(file, Some(BlockVersion { id: old.id, stamp, length }));
         Ok(Outcome::Done)
+    }
+
+    /// Closes the file with its last block unfinished, and so missing.
+    pub(super) fn strand(&mut self, file: InodeId, stamp: GenerationStamp) -> Applied {
+        if !self.is_recovering(file, stamp) {
+            return Ok(Outcome::Declined);
+        }
+        let lease = self.lease(file).clone();
+        self.state.files.stranded.insert(file, lease);
+        self.close(file, None);
+        Ok(Outcome::Done)
+    }
+
+    pub(super) fn resume(&mut self, file: InodeId) -> Applied {
+        let lease = self.state.tree.root_of(file).and_then(|_| self.state.files.stranded.remove(file));
+        let Some(lease) = lease else { return Ok(Outcome::Declined) };
+        self.edit(file, |change| change.state.files.leases.insert(file, lease));
+        Ok(Outcome::Done)
+    }
+
+    fn is_recovering(&self, file: InodeId, stamp: GenerationStamp) -> bool {
+        let recovery = self.state.files.leases.get(file).and_then(|lease| lease.recovery);
+        recovery.is_some_and(|recovery| recovery.stamp == stamp) && self.state.tree.root_of(file).is_some()
     }
 }

@@ -51,6 +51,7 @@ impl Change<'_> {
         }
         self.visitor().require(file, Access::WRITE)?;
         self.require_closed(file, "APPEND_FILE", claimant)?;
+        self.require_known_end(file)?;
 
         let mut lease = Lease::new(claimant);
         let reopened = self.state.partial_block(file).filter(|_| !new_block);
@@ -58,6 +59,7 @@ impl Change<'_> {
             let Some(located) = current(located, block, path)? else { return Ok(Outcome::Declined) };
             self.require_space(file, self.state.tree.profile(file).block_bytes - block.length.get())?;
             lease.pipeline = Some(located.nodes.clone());
+            lease.inherited_bytes = block.length.get();
         }
         self.edit(file, |change| change.state.files.leases.insert(file, lease));
         self.state.events.extend(reopened.map(Event::Reopened));
@@ -74,6 +76,7 @@ impl Change<'_> {
     ) -> Applied {
         let file = self.writable_file(path)?;
         self.require_closed(file, "TRUNCATE_FILE", claimant)?;
+        self.require_known_end(file)?;
         let old_length = self.state.files.length_bytes(file, self.state.tree.inode(file));
         if length > old_length {
             return Err(Kind::HadoopIllegalArgument.because(format!(
@@ -92,6 +95,7 @@ impl Change<'_> {
         };
 
         let kept_length = length + cut.map_or(0, |(located, kept)| located.block.length.get() - kept.get());
+
         self.edit(file, |change| {
             while change.state.files.length_bytes(file, change.state.tree.inode(file)) > kept_length {
                 let block =
@@ -100,11 +104,12 @@ impl Change<'_> {
             }
             if let Some((Located { block, nodes }, kept)) = cut {
                 let recovery = Some(Recovery { stamp: change.next_stamp(), is_cut: true });
+                let (pipeline, inherited_bytes) = (Some(nodes.clone()), kept.get());
                 change
                     .state
                     .files
                     .leases
-                    .insert(file, Lease { pipeline: Some(nodes.clone()), recovery, ..Lease::new(claimant) });
+                    .insert(file, Lease { pipeline, inherited_bytes, recovery, ..Lease::new(claimant) });
                 change.state.files.revise_last_block(BlockVersion { length: kept, ..*block });
                 change.state.events.push(Event::Reopened(*block));
             }
@@ -124,6 +129,7 @@ impl Change<'_> {
         if sources.iter().collect::<HashSet<_>>().len() < sources.len() {
             return Err(Kind::HadoopIllegalArgument.because("concat: at least two of the source files are the same"));
         }
+        sources.iter().chain([&file]).try_for_each(|&id| self.require_known_end(id))?;
         let block_count = |&id| self.state.files.blocks_of(id, self.state.tree.inode(id)).len();
         if sources.iter().chain([&file]).map(block_count).sum::<usize>() > blocks_max {
             return Err(
@@ -159,6 +165,17 @@ impl Change<'_> {
         }
         self.mark_modified(file);
         Ok(Outcome::Done)
+    }
+
+    /// A stranded block can still turn out longer, so its file must stay as it is.
+    fn require_known_end(&self, file: InodeId) -> Result<(), Exception> {
+        self.state.files.stranded.get(file).map_or(Ok(()), |_| {
+            Err(Kind::Io.because(format!(
+                "Cannot change {}: its last block was being written to DataNodes that are gone. Bring one of them \
+                 back, or delete the file",
+                self.state.tree.path_of(file)
+            )))
+        })
     }
 
     /// A directory that the user may not write is refused for that, and not for being a directory.

@@ -32,11 +32,6 @@ impl State {
         Ok(file)
     }
 
-    /// A block is fully replicated at the lesser of its file's replication and the number of DataNodes.
-    pub(crate) fn replicas_wanted(&self, file: InodeId) -> usize {
-        usize::from(self.tree.profile(file).replication).min(self.meta.nodes.len())
-    }
-
     pub(crate) fn last_block(&self, file: InodeId) -> Option<BlockVersion> {
         self.files.last_block(file, self.tree.inode(file))
     }
@@ -157,7 +152,7 @@ impl Change<'_> {
         self.mark_modified(file);
     }
 
-    /// The nodes that drop out are left with a useless replica of `old`.
+    /// The nodes that drop out may be left with a replica of `old`.
     pub(super) fn replace_pipeline(&mut self, file: InodeId, old: BlockVersion, pipeline: &[NodeId]) {
         let dropped = self
             .lease(file)
@@ -166,7 +161,7 @@ impl Change<'_> {
             .into_iter()
             .flatten()
             .filter(|node| !pipeline.contains(node));
-        self.state.events.extend(dropped.map(|node| Event::LeftBehind { block: old.id, stamp: old.stamp, node }));
+        self.state.events.extend(dropped.map(|node| Event::LeftBehind { version: old, node }));
     }
 
     /// Fixes the last block as `version`, unless it is finished already. No finished block is empty.
@@ -175,12 +170,10 @@ impl Change<'_> {
         if version.length.get() == 0 {
             return self.discard_block(file);
         }
-        let replicas = self.lease(file).pipeline.take().map_or(0, |pipeline| pipeline.len());
+        let lease = self.lease(file);
+        (lease.pipeline, lease.inherited_bytes) = (None, 0);
         self.state.files.revise_last_block(version);
         self.state.events.push(Event::Finished(version));
-        if replicas != self.state.replicas_wanted(file) {
-            self.state.events.push(Event::Misreplicated(version.id));
-        }
     }
 
     fn discard_block(&mut self, file: InodeId) {

@@ -4,6 +4,7 @@
 use howdah_wire::{checksum::crc32c, rpc::CallId};
 
 use super::*;
+use crate::ids::GenerationStamp;
 
 /// One of each operation, in an order in which all succeed.
 fn history() -> Vec<Operation> {
@@ -22,7 +23,9 @@ fn history() -> Vec<Operation> {
     vec![
         format(),
         Operation::BeginEpoch { epoch: 7 },
-        Operation::AdmitNode { uuid: "node".into() },
+        Operation::AdmitNode { uuid: "node".into(), address: "host:1".into() },
+        Operation::SetDuty { node: NodeId(0), duty: Duty::Maintenance { until_ms: 9 } },
+        Operation::EndDuty { node: NodeId(0), duty: Duty::Maintenance { until_ms: 9 } },
         mkdirs("/d"),
         create("/d/file", false),
         create("/d/other", false),
@@ -48,6 +51,8 @@ fn history() -> Vec<Operation> {
             length_bytes: 11,
             located: located(block(3, 1_005, 4)),
         },
+        Operation::Strand { file, stamp: GenerationStamp::new(1_006) },
+        Operation::Resume { file },
         Operation::SetReplication { path: path("/d/file"), replication: 1 },
         Operation::EditAcl { path: path("/d"), edit: AclEdit::Merge(vec![ada]) },
         set_xattr("kept"),
@@ -65,6 +70,7 @@ fn history() -> Vec<Operation> {
         Operation::Rename { source: path("/file"), destination: path("/größe"), overwrite: false, to_trash: false },
         delete("/tmp"),
         Operation::Reap,
+        Operation::AcceptRestore { epoch: 8, lost: LostHistory { epochs: vec![7], last_block: 1, last_stamp: 2 } },
     ]
 }
 
@@ -80,6 +86,6 @@ fn commands_and_pages_keep_the_bytes_of_version_1() {
     let pages: Vec<u8> = image(&state).into_iter().flat_map(|(key, page)| [vec![key.table], page].concat()).collect();
     assert_eq!(
         [&journal, &pages].map(|bytes| (bytes.len(), crc32c(bytes))),
-        [(1_344, 4_194_437_582), (813, 3_550_270_679)]
+        [(1_450, 3_255_906_060), (841, 2_249_602_056)]
     );
 }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::ids::GenerationStamp;
 
 fn located(story: &Story, file: InodeId, index: usize) -> Option<Located> {
     let id = story.state.files.blocks_of(file, story.state.tree.inode(file))[index];
@@ -95,10 +96,9 @@ fn recovery_shuts_the_writer_out_and_only_its_newest_attempt_closes_the_file() {
     assert_eq!(story.run(close_recovered(file, second, 8)), Outcome::Done);
     assert_eq!((lengths(&story, file), story.state.files.leases.len()), (vec![8], 0));
     assert!(
-        story
-            .state
-            .take_events()
-            .any(|event| event == Event::LeftBehind { block: block.id, stamp: block.stamp, node: NodeId(1) })
+        story.state.take_events().any(
+            |event| matches!(event, Event::LeftBehind { version, node: NodeId(1) } if version.stamp == block.stamp)
+        )
     );
 }
 

@@ -1,6 +1,7 @@
 use howdah_wire::rpc::CallId;
 
 use super::*;
+use crate::ids::GenerationStamp;
 
 fn rename(source: &str, destination: &str) -> Operation {
     Operation::Rename { source: path(source), destination: path(destination), overwrite: false, to_trash: false }
@@ -136,7 +137,12 @@ fn a_rebuilt_pipeline_takes_a_minted_stamp_and_leaves_the_dropped_node_behind() 
     };
     assert_eq!(story.state.last_block(file).unwrap().stamp, old.stamp, "minting installs nothing");
     story.run(update(stamp));
-    assert!(story.state.take_events().eq([Event::LeftBehind { block: old.id, stamp: old.stamp, node: NodeId(0) }]));
+    assert!(
+        story
+            .state
+            .take_events()
+            .eq([Event::LeftBehind { version: BlockVersion { length: BlockLength::new(0), ..old }, node: NodeId(0) }])
+    );
     assert_eq!(story.refused("root", Operation::Complete { writer: writer(file), last: Some(old) }), Kind::Io);
     story.run(Operation::Complete { writer: writer(file), last: Some(BlockVersion { stamp, ..old }) });
 }
