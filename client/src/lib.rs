@@ -25,6 +25,7 @@
 #![warn(missing_docs)]
 
 mod acl;
+mod admin;
 mod blocking;
 mod checksum;
 mod client;
@@ -44,6 +45,7 @@ mod write;
 mod xattr;
 
 pub use acl::{Acl, AclEntry};
+pub use admin::{BackupStream, CheckOptions, FileCheck};
 pub use blocking::{BlockingReader, BlockingWriter};
 pub use checksum::{ChecksumMode, FileChecksum};
 pub use client::Client;
@@ -52,8 +54,11 @@ pub use error::{Error, Result, cause_only};
 pub use glob::{Glob, GlobBranch, GlobStep, NamePattern};
 pub use howdah_wire::DfsPath;
 pub use howdah_wire::proto::hdfs::acl_entry::Class as AclClass;
+pub use howdah_wire::proto::hdfs::list_open_files_response::Entry as OpenFile;
 pub use howdah_wire::proto::hdfs::{ContentSummary, FsStats, QuotaUsage, ServerDefaults, StoragePolicy};
-pub use howdah_wire::proto::howdah::ClusterStatus;
+pub use howdah_wire::proto::howdah::{
+    AcceptedRestore, Activity, CheckTotals, ClusterStatus, DatanodeStatus, Duty, FileHealth, Health,
+};
 pub use howdah_wire::settings::Settings;
 pub use read::FileReader;
 pub use status::{BlockLocation, FileKind, FileStatus, Page, Replica};

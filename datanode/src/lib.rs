@@ -9,6 +9,7 @@ mod chores;
 mod disks;
 mod envelope;
 mod link;
+mod monitor;
 mod node;
 mod pace;
 pub mod rules;
@@ -24,7 +25,7 @@ use std::{io, net::SocketAddr, path::PathBuf, sync::Arc};
 use howdah_disk::LockError;
 use howdah_gate::{Gate, ListenError};
 use howdah_wire::{
-    proto::hdfs::DatanodeId,
+    proto::{hdfs::DatanodeId, howdah::DatanodeActivity},
     settings::{self, Settings},
 };
 use tokio::{sync::mpsc, task::JoinHandle};
@@ -46,6 +47,8 @@ pub struct Config {
     /// Where blocks are transferred. Port 0 stands for any free port.
     pub listen: SocketAddr,
     pub advertising: Advertising,
+    /// Where the caller serves [`DataNode::probe`], which the NameNode tells monitors.
+    pub http_port: u16,
     /// The NameNode's `host:port`.
     pub namenode: String,
     pub settings: Settings,
@@ -71,14 +74,15 @@ pub enum Error {
 
 /// A running DataNode. Dropping it stops it too, but without waiting.
 pub struct DataNode {
-    id: DatanodeId,
+    node: Arc<Node>,
     stop: DropGuard,
     stopped: JoinHandle<()>,
 }
 
 impl DataNode {
     /// Opens the directory and the ports. The node registers as soon as its NameNode answers.
-    pub async fn start(Config { dir, listen, advertising, namenode, settings, gate }: Config) -> Result<Self, Error> {
+    pub async fn start(config: Config) -> Result<Self, Error> {
+        let Config { dir, listen, advertising, http_port, namenode, settings, gate } = config;
         let tuning = Tuning::from_settings(&settings)?;
         let transfer_port = howdah_gate::listen(listen)?;
         let ipc_port = howdah_gate::listen(addresses::ipc_address(&settings, listen)?)?;
@@ -91,12 +95,12 @@ impl DataNode {
             host_name: addresses::host_name(listen.ip()),
             uuid: node_uuid,
             transfer_port: transfer_port.local_addr()?.port().into(),
-            http_port: 0,
+            http_port: http_port.into(),
             ipc_port: ipc_port.local_addr()?.port().into(),
         };
         let (id, outside) = advertising.apply(bound, tuning.host_name.clone());
 
-        let node = Arc::new(Node::new(id.clone(), outside, store, tuning, gate, allegiance));
+        let node = Arc::new(Node::new(id, outside, store, tuning, gate, allegiance));
         let transfers = transfer::Server::new(Arc::clone(&node))?;
         node.spawn(Arc::clone(&transfers).serve(transfer_port));
         transfers.open_local_socket();
@@ -105,15 +109,22 @@ impl DataNode {
         chores::start(&node);
 
         let stop = node.stop.clone().drop_guard();
+        let ending = Arc::clone(&node).run_to_end();
         let stopped = tokio::spawn(async move {
-            node.run_to_end().await;
+            ending.await;
             drop(locks);
         });
-        Ok(Self { id, stop, stopped })
+        Ok(Self { node, stop, stopped })
     }
 
     pub fn id(&self) -> DatanodeId {
-        self.id.clone()
+        self.node.id.clone()
+    }
+
+    /// A function that says how the node is doing. It may wait for the disks.
+    pub fn probe(&self) -> impl Fn() -> DatanodeActivity + use<> {
+        let node = Arc::clone(&self.node);
+        move || monitor::activity(&node)
     }
 
     /// Ends every transfer, closes the ports and releases the directory.

@@ -21,6 +21,7 @@ use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
+    monitor::Monitor,
     pace::Pace,
     rules::Allegiance,
     store::{self, Block, Store},
@@ -46,6 +47,7 @@ pub(crate) struct Node {
     pub(crate) scrubbed_replicas: AtomicU64,
     pub(crate) compacted_segments: AtomicU64,
     pub(crate) transfers: Semaphore,
+    pub(crate) monitor: Monitor,
     pub(crate) stop: CancellationToken,
     tasks: TaskTracker,
 }
@@ -72,6 +74,7 @@ impl Node {
             scrubbed_replicas: AtomicU64::new(0),
             compacted_segments: AtomicU64::new(0),
             transfers: Semaphore::new(TRANSFERS_MAX),
+            monitor: Monitor::default(),
             stop: CancellationToken::new(),
             tasks: TaskTracker::new(),
         }
@@ -95,7 +98,7 @@ impl Node {
             scrubbed_bytes: self.scrubbed_bytes.load(Ordering::Relaxed),
             scrubbed_replicas: self.scrubbed_replicas.load(Ordering::Relaxed),
             compacted_segments: self.compacted_segments.load(Ordering::Relaxed),
-            ..self.store.usage()
+            ..self.monitor.add_traffic(self.store.usage())
         }
     }
 

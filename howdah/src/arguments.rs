@@ -13,7 +13,7 @@ use howdah_datanode::Advertised;
 use howdah_gate::{Gate, HTTP_SILENCE_DEFAULT, Openness};
 use howdah_wire::settings::{GenericOptions, SECRET_FILE, Settings};
 
-use crate::client_settings;
+use crate::{admin::Admin, client_settings, fsck::Fsck, report::Inquiry};
 
 const HTTP_IDLE_KEY: &str = "hadoop.http.idle_timeout.ms";
 
@@ -33,7 +33,11 @@ pub(crate) enum Command {
     /// Wait until a write would succeed, or say what is missing
     Ready(Ready),
     /// Show the cluster's health and its DataNodes
-    Status(WhichCluster),
+    Status(Inquiry),
+    /// Name the files with blocks that are missing, damaged or short of replicas, and fail if there are any
+    Fsck(Fsck),
+    /// Retire and maintain DataNodes, set quotas, close open files, back up and restore
+    Admin(Admin),
     /// Run a NameNode, with the job scheduler and the web view
     Namenode(Namenode),
     /// Run a DataNode, with its worker
@@ -164,7 +168,7 @@ pub(crate) struct WhichCluster {
     fs: Option<String>,
     /// The cluster's directory, instead of its address
     #[arg(long, conflicts_with = "fs")]
-    dir: Option<PathBuf>,
+    pub(crate) dir: Option<PathBuf>,
     #[command(flatten)]
     overrides: Overrides,
 }

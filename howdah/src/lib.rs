@@ -1,13 +1,16 @@
 //! The `howdah` program: arguments, and the wiring of roles into processes.
 
+mod admin;
 mod allocator;
 mod arguments;
 mod client_settings;
 mod demo;
 mod detach;
 mod down;
+mod fsck;
 mod ports;
 mod process;
+mod report;
 mod roles;
 mod secret;
 mod serve;
@@ -28,7 +31,9 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
         Command::Secret { file } => secret::run(&file),
         Command::Down(down) => down::run(down),
         Command::Ready(ready) => process::run_client(status::ready(ready)),
-        Command::Status(cluster) => process::run_client(status::status(cluster)),
+        Command::Status(inquiry) => process::run_client(status::status(inquiry)),
+        Command::Fsck(check) => process::run_client(fsck::run(check)),
+        Command::Admin(admin) => process::run_client(admin::run(admin)),
     };
     ran.map_or_else(report, |()| ExitCode::SUCCESS)
 }

@@ -1,4 +1,4 @@
-//! The ports of a NameNode's process. All are taken before anything is written, so a refusal changes nothing.
+//! The ports of a NameNode's process, and a DataNode's for HTTP. All are taken before anything is written, so a refusal changes nothing.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
@@ -18,6 +18,7 @@ const RPC_PORT: u16 = 9000;
 const WEB_PORT: u16 = 9870;
 const JOBS_PORT: u16 = 8032;
 pub(crate) const TRANSFER_PORT: u16 = 9866;
+const DATANODE_WEB_PORT: u16 = 9864;
 /// Taken as well, if they are free.
 const SPARE_RPC_PORTS: [u16; 1] = [8020];
 const SPARE_WEB_PORTS: [u16; 2] = [8088, 19888];
@@ -58,8 +59,7 @@ impl Ports {
         let main = server.main_address(RPC_PORT);
         let beside = |port| SocketAddr::new(main.ip(), port);
         let chosen = |key, usual| -> Result<TcpListener> {
-            let given = settings.parsed(key, "an address such as localhost:9870", |text| socket_address(text).ok())?;
-            Ok(listen(given.unwrap_or(beside(server.port(usual))))?)
+            Ok(listen(given_address(settings, key)?.unwrap_or(beside(server.port(usual))))?)
         };
         let mut rpc = vec![listen(main)?, chosen(JOBS_ADDRESS_KEY, JOBS_PORT)?];
         let mut web = vec![chosen(WEB_ADDRESS_KEY, WEB_PORT)?];
@@ -71,6 +71,20 @@ impl Ports {
         }
         Ok(Self { addresses, rpc, outside, web })
     }
+}
+
+/// Several DataNodes may share a host, so one whose usual port is taken, or that has a free one for blocks, takes any.
+pub(crate) fn datanode_web_port(transfer: SocketAddr, settings: &Settings) -> Result<TcpListener> {
+    let beside = |port| listen(SocketAddr::new(transfer.ip(), port));
+    Ok(match given_address(settings, "dfs.datanode.http.address")? {
+        Some(given) => listen(given)?,
+        None if transfer.port() == 0 => beside(0)?,
+        None => beside(DATANODE_WEB_PORT).or_else(|_| beside(0))?,
+    })
+}
+
+fn given_address(settings: &Settings, key: &str) -> Result<Option<SocketAddr>> {
+    Ok(settings.parsed(key, "an address such as localhost:9870", |text| socket_address(text).ok())?)
 }
 
 /// The `host:port` at which people and clients on this host reach a listener.

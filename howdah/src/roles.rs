@@ -22,15 +22,15 @@ use howdah_wire::{
     settings::{self, DEFAULT_FS, Settings},
 };
 use howdah_worker::Worker;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
     arguments::Server,
     client_settings,
-    ports::{Addresses, Ports, own_route_to},
+    ports::{Addresses, Ports, datanode_web_port, own_route_to},
 };
 
-const NAMENODE_DIRECTORY: &str = "namenode";
+pub(crate) const NAMENODE_DIRECTORY: &str = "namenode";
 const DATANODES_DEFAULT: u16 = 3;
 /// A large DataNode takes some seconds to load and report.
 const JOIN_WAIT_MS: u32 = 30_000;
@@ -107,6 +107,7 @@ impl Master {
 pub(crate) struct Member {
     pub(crate) datanode: DataNode,
     worker: Worker,
+    _serving: DropGuard,
 }
 
 impl Member {
@@ -119,15 +120,19 @@ impl Member {
         gate: Gate,
     ) -> Result<Self> {
         let client = own_client(&settings, &namenode)?;
+        let web = datanode_web_port(listen, &settings)?;
         let datanode = DataNode::start(howdah_datanode::Config {
             dir: dir.clone(),
             listen,
             advertising,
+            http_port: web.local_addr()?.port(),
             namenode: namenode.clone(),
             settings: settings.clone(),
             gate: gate.clone(),
         })
         .await?;
+        let (pages, serving) = (howdah_web::datanode_router(datanode.probe()), CancellationToken::new());
+        tokio::spawn(howdah_gate::http::serve(web, pages, gate.clone(), Audience::Metrics, serving.clone()));
         let worker = Worker::start(howdah_worker::Config {
             dir,
             listen: listen.ip(),
@@ -138,7 +143,7 @@ impl Member {
             gate,
             slots: std::thread::available_parallelism().map_or(1, NonZero::get),
         })?;
-        Ok(Self { datanode, worker })
+        Ok(Self { datanode, worker, _serving: serving.drop_guard() })
     }
 
     pub(crate) async fn stop(self) {
@@ -211,6 +216,7 @@ impl Cluster {
         let request = ClusterStatusRequest {
             wait_until_writable_ms: JOIN_WAIT_MS,
             wait_for_datanodes: self.members.len() as u32,
+            without_census: false,
         };
         Ok(self.master.client.rpc().call(&request).await?)
     }

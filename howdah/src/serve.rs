@@ -11,8 +11,9 @@ use crate::{
     client_settings, detach,
     ports::{TRANSFER_PORT, WEB_ADDRESS_KEY, advertised_name_of},
     process::{StopSignals, say},
+    report::count,
     roles::{Cluster, Master, Member},
-    status::{count, problems},
+    status::problems,
 };
 
 pub(crate) async fn up(up: Up) -> Result<()> {
@@ -85,6 +86,6 @@ pub(crate) fn directions(master: &Master) -> String {
 }
 
 /// A path that can be pasted into a shell.
-fn quoted(path: &Path) -> String {
+pub(crate) fn quoted(path: &Path) -> String {
     shlex::try_quote(&path.to_string_lossy()).expect("a path holds no NUL").into_owned()
 }

@@ -1,18 +1,18 @@
 //! `howdah ready` and `howdah status`.
 
-use std::{
-    fmt::Write,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use howdah_client::Client;
-use howdah_wire::proto::howdah::{ClusterStatus, ClusterStatusRequest};
-use indicatif::HumanBytes;
+use howdah_web::format::{size, visible};
+use howdah_wire::proto::howdah::{ClusterStatus, ClusterStatusRequest, Duty};
+use serde_json::json;
 
 use crate::{
+    admin::nodes,
     arguments::{Ready, WhichCluster},
-    process::say,
+    fsck,
+    report::{Inquiry, count},
 };
 
 /// Between attempts to reach a cluster that is not there yet.
@@ -36,7 +36,7 @@ pub(crate) async fn ready(ready: Ready) -> Result<()> {
 async fn check(cluster: &WhichCluster, patience: Duration) -> Result<()> {
     let client = Client::new(&cluster.settings()?)?;
     let wait_until_writable_ms = u32::try_from(patience.as_millis()).unwrap_or(u32::MAX);
-    let request = ClusterStatusRequest { wait_until_writable_ms, wait_for_datanodes: 0 };
+    let request = ClusterStatusRequest { wait_until_writable_ms, wait_for_datanodes: 0, without_census: true };
     let rpc = client.rpc().clone().with_patience(Duration::ZERO);
     let status = (tokio::time::timeout(patience + GRACE, rpc.call(&request)).await)
         .map_err(|_| anyhow!("{} does not answer; it may still be loading", client.uri()))?
@@ -46,15 +46,18 @@ async fn check(cluster: &WhichCluster, patience: Duration) -> Result<()> {
     Ok(())
 }
 
-pub(crate) async fn status(cluster: WhichCluster) -> Result<()> {
-    let client = Client::new(&cluster.settings()?)?;
-    say(&describe(client.uri(), &client.cluster_status().await?))
+pub(crate) async fn status(inquiry: Inquiry) -> Result<()> {
+    let client = inquiry.client()?;
+    let status = client.cluster_status().await?;
+    let (mut facts, problems) = (json!(status), status.problems());
+    (facts["is_healthy"], facts["problems"]) = (problems.is_empty().into(), problems.into());
+    inquiry.tell(&facts, describe(client.uri(), &status))
 }
 
 fn describe(uri: &str, status: &ClusterStatus) -> String {
     let problems = problems(status);
     let mut text = format!(
-        "{uri} {}.\n{problems}\nCluster {}, version {}\n{} ({} open), {}, {}\n",
+        "{uri} {}.\n{problems}\nCluster {}, version {}\n{} ({} open), {}, {}\n{} used, {} free\n",
         if problems.is_empty() { "is healthy" } else { "needs attention" },
         status.cluster_id,
         status.version,
@@ -62,29 +65,23 @@ fn describe(uri: &str, status: &ClusterStatus) -> String {
         status.open_file_count,
         count(status.directory_count, "folder"),
         count(status.block_count, "block"),
+        size(status.used_bytes),
+        size(status.remaining_bytes),
     );
-    let mut row = |[address, state, replicas, used, free]: [&str; 5]| {
-        let _ = write!(text, "\n{address:<22} {state:<6} {replicas:>10} {used:>12} {free:>12}");
-    };
-    row(["DataNode", "State", "Replicas", "Used", "Free"]);
-    for (info, live) in status.datanodes.iter().filter_map(|node| Some((node.info.as_ref()?, node.live))) {
-        let [used, free] = [info.used(), info.remaining()].map(|bytes| HumanBytes(bytes).to_string());
-        row([
-            &info.id.transfer_address(),
-            if live { "live" } else { "down" },
-            &info.replica_count().to_string(),
-            &used,
-            &free,
-        ]);
+    if let Some(repairs) = status.repairs.filter(|repairs| repairs.replicas_copied > 0) {
+        let (replicas, bytes) = (count(repairs.replicas_copied, "replica"), size(repairs.bytes_copied));
+        text += &format!("Repair has copied {replicas} ({bytes}) since the NameNode started\n");
     }
-    text + "\n"
+    text += "\n";
+    text += &nodes::overview(status.datanodes.iter().filter(|node| node.live || node.duty() != Duty::Retired));
+    if !status.files_at_risk.is_empty() {
+        text += "\nFiles most at risk (`howdah fsck` names all):\n";
+        text.extend(status.files_at_risk.iter().map(|file| format!("  {}", fsck::describe(file, false))));
+    }
+    text
 }
 
 /// One indented line for each thing that is wrong.
 pub(crate) fn problems(status: &ClusterStatus) -> String {
-    status.problems().iter().map(|problem| format!("  ! {problem}\n")).collect()
-}
-
-pub(crate) fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    status.problems().iter().map(|problem| format!("  ! {}\n", visible(problem))).collect()
 }

@@ -7,11 +7,13 @@ import java.util.Arrays;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.FsShell;
+import org.apache.hadoop.hdfs.tools.DFSAdmin;
+import org.apache.hadoop.hdfs.tools.DFSck;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.ToolRunner;
 
 /**
- * Runs many lines of Hadoop's shell in one JVM.
+ * Runs many lines of Hadoop's shell in one JVM. A line may name `dfsadmin` or `fsck` first, and then goes to that.
  *
  * <p>Each line of the input holds a user, the text of standard input, and the arguments. For each one, the exit code,
  * standard output and standard error are printed. A field of the input ends with a zero byte, and one of the
@@ -36,7 +38,7 @@ public final class ShellLines {
       System.setIn(new ByteArrayInputStream(fields[1].getBytes(StandardCharsets.UTF_8)));
       PrivilegedExceptionAction<Integer> run = () -> {
         try {
-          return ToolRunner.run(new Configuration(base), new FsShell(), arguments);
+          return run(new Configuration(base), arguments);
         } finally {
           // A cached file system would carry this line's settings into the next.
           FileSystem.closeAllForUGI(UserGroupInformation.getCurrentUser());
@@ -51,5 +53,14 @@ public final class ShellLines {
       }
     }
     results.flush();
+  }
+
+  private static int run(Configuration settings, String[] arguments) throws Exception {
+    String[] rest = Arrays.stream(arguments).skip(1).toArray(String[]::new);
+    return switch (arguments.length == 0 ? "" : arguments[0]) {
+      case "dfsadmin" -> ToolRunner.run(settings, new DFSAdmin(), rest);
+      case "fsck" -> ToolRunner.run(new DFSck(settings), rest);
+      default -> ToolRunner.run(settings, new FsShell(), arguments);
+    };
   }
 }

@@ -182,8 +182,11 @@ impl Cluster {
     pub fn wait_until_ready(&self) {
         let (_, namenode) = self.running.first_key_value().expect("a running NameNode");
         let datanodes = if self.plan.separate_roles { self.running.len() - 1 } else { self.plan.datanodes };
-        let request =
-            ClusterStatusRequest { wait_until_writable_ms: READINESS_WAIT_MS, wait_for_datanodes: datanodes as u32 };
+        let request = ClusterStatusRequest {
+            wait_until_writable_ms: READINESS_WAIT_MS,
+            wait_for_datanodes: datanodes as u32,
+            without_census: true,
+        };
         namenode.wait_until("the cluster was ready", || {
             assert!(self.running.values().all(Process::is_running), "a server ended before the cluster was ready");
             let status = block_on(self.rpc(&superuser()).call(&request)).ok()?;

@@ -7,7 +7,40 @@ use std::sync::{
     mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
 };
 
-use crate::{core::Core, store::Checkpoints};
+use tokio::sync::watch;
+
+use crate::{core::Core, state::Operation, store::Checkpoints};
+
+/// When the next checkpoint is due, and how the last ones went.
+#[derive(Default)]
+pub(crate) struct Schedule {
+    due_index: Arc<AtomicU64>,
+    written_index: AtomicU64,
+    /// The index of the last attempt, and why it failed.
+    attempted: watch::Sender<(u64, Option<String>)>,
+}
+
+impl Schedule {
+    /// The index of the newest checkpoint, or 0.
+    pub(crate) fn written_index(&self) -> u64 {
+        self.written_index.load(Ordering::Relaxed)
+    }
+}
+
+/// Returns once a checkpoint holds everything that was applied before this call, or says why none does.
+pub(crate) async fn write_now(core: &Core) -> Result<(), String> {
+    let (mut attempted, wanted) = (core.checkpoints.attempted.subscribe(), core.state.read().index());
+    core.checkpoints.due_index.store(0, Ordering::Relaxed);
+    // Any command rings the alarm.
+    core.run(Operation::Reap).await.map_err(|exception| exception.message)?;
+    loop {
+        attempted.changed().await.expect("the core holds the sender");
+        let (index, failure) = attempted.borrow_and_update().clone();
+        if index >= wanted {
+            return failure.map_or(Ok(()), Err);
+        }
+    }
+}
 
 /// Wakes the checkpointer when a checkpoint is due. Dropping it ends the thread.
 pub(crate) struct Alarm {
@@ -32,7 +65,9 @@ pub(crate) struct Checkpointer {
 
 impl Checkpointer {
     pub(crate) fn new(core: Arc<Core>, checkpoints: Checkpoints) -> (Self, Alarm) {
-        let due_index = Arc::new(AtomicU64::new(checkpoints.index().saturating_add(core.options.checkpoint_commands)));
+        let due_index = Arc::clone(&core.checkpoints.due_index);
+        due_index.store(checkpoints.index().saturating_add(core.options.checkpoint_commands), Ordering::Relaxed);
+        core.checkpoints.written_index.store(checkpoints.index(), Ordering::Relaxed);
         let (sender, bell) = mpsc::sync_channel(1);
         (Self { core, checkpoints, due_index: Arc::clone(&due_index), bell }, Alarm { due_index, bell: sender })
     }
@@ -53,9 +88,13 @@ impl Checkpointer {
     fn write(&mut self) {
         let state = self.core.state.read();
         let (index, pages) = (state.index(), state.pages());
-        drop(state);
+        // Under the lock, so that a request which this overwrites is one that these pages satisfy.
         self.due_index.store(index.saturating_add(self.core.options.checkpoint_commands), Ordering::Relaxed);
-        match self.checkpoints.write(index, pages, &self.core.stop) {
+        drop(state);
+        let written = self.checkpoints.write(index, pages, &self.core.stop);
+        self.core.checkpoints.written_index.store(self.checkpoints.index(), Ordering::Relaxed);
+        self.core.checkpoints.attempted.send_replace((index, written.as_ref().err().map(ToString::to_string)));
+        match written {
             Ok(()) => tracing::debug!(index, "wrote a checkpoint"),
             Err(_) if self.core.stop.is_cancelled() => {}
             Err(error) => tracing::warn!(%error, "cannot write a checkpoint; the journal is kept until one succeeds"),

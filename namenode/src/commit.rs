@@ -4,9 +4,12 @@
 //! the right to apply before it gives up the journal, so groups are applied in order, and one group's sync overlaps
 //! the apply of the one before.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Instant,
 };
 
 use howdah_wire::{Exception, Kind};
@@ -92,7 +95,9 @@ impl Committer {
             if !self.core.queue.take(&mut group) {
                 return;
             }
+            let began = Instant::now();
             let appended = journal.append(&group.encoded, group.commands.len() as u32);
+            self.core.activity.journal_syncs.record(began.elapsed(), appended.is_err());
             if let Err(AppendError::Unknown(error)) = appended {
                 tracing::error!(%error, "cannot sync the journal; stopping, so that nothing unsafe is acknowledged");
                 std::process::exit(1);

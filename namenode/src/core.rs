@@ -17,6 +17,9 @@ use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    activity::Activity,
+    audit::AuditLog,
+    checkpointer::Schedule,
     chores::leases::Leases,
     cluster::{BEHIND, Cluster},
     commit::Queue,
@@ -50,6 +53,8 @@ pub(crate) struct Core {
     pub(crate) deletions_ordered: Notify,
     /// Signalled when DataNodes have ended a job of repair.
     pub(crate) job_ended: Notify,
+    pub(crate) activity: Arc<Activity>,
+    pub(crate) checkpoints: Schedule,
     pub(crate) stop: CancellationToken,
 }
 
@@ -58,7 +63,7 @@ pub(crate) fn now_ms() -> u64 {
 }
 
 impl Core {
-    pub(crate) fn new(state: State, options: Options) -> Self {
+    pub(crate) fn new(state: State, options: Options, audit: AuditLog) -> Self {
         Self {
             state: RwLock::new(state),
             cluster: RwLock::new(Cluster::new(options.policy, Instant::now())),
@@ -73,6 +78,8 @@ impl Core {
             leases: Leases::default(),
             safe_mode: AtomicBool::new(false),
             behind: AtomicBool::new(false),
+            activity: Arc::new(Activity::new(audit)),
+            checkpoints: Schedule::default(),
             stop: CancellationToken::new(),
         }
     }
@@ -105,8 +112,7 @@ impl Core {
         if self.is_behind() {
             return Err(Kind::SafeMode.because(BEHIND));
         }
-        let refusal =
-            "Name node is in safe mode. It was turned on manually; `hdfs dfsadmin -safemode leave` turns it off";
+        let refusal = "Name node is in safe mode. It was turned on manually; `howdah admin safe-mode off` turns it off";
         if self.is_in_safe_mode() { Err(Kind::SafeMode.because(refusal)) } else { Ok(()) }
     }
 

@@ -2,14 +2,17 @@
 //!
 //! `state` is the durable state machine, and `cluster` the soft state; both only decide. `service` turns calls into
 //! reads of the two, or into commands. `commit` journals a command, applies it and lets it be answered, and `store`
-//! keeps the journal and the checkpoints on disk. `chores` is what happens unasked.
+//! keeps the journal and the checkpoints on disk. `chores` is what happens unasked. `activity` and `audit` record
+//! what clients did, and `backup` is the state as one file.
 
+mod activity;
+mod audit;
+pub mod backup;
 mod checkpointer;
 mod chores;
 mod cluster;
 mod commit;
 mod core;
-#[expect(dead_code, reason = "no call leads here yet")]
 mod duties;
 mod ids;
 mod options;
@@ -29,12 +32,15 @@ use howdah_wire::{rpc::Router, settings::Settings};
 pub use store::StoreError;
 
 use crate::{
+    audit::AuditLog,
     checkpointer::Checkpointer,
     commit::{COMMITTER_THREADS, Committer},
     core::Core,
     options::Options,
     state::Operation,
 };
+
+const AUDIT_THREAD: &str = "audit";
 
 pub struct Config {
     /// Created if it is missing, and formatted if it is empty.
@@ -67,12 +73,13 @@ impl NameNode {
     /// Loads the state, and begins a new epoch. Needs a multi-threaded Tokio runtime.
     pub async fn start(config: Config) -> Result<Self, StartError> {
         let options = Options::read(&config.settings)?;
+        let audit = AuditLog::new(&config.settings, &config.dir)?;
         let lock = DirectoryLock::acquire(&config.dir)?;
         let (state, journal, checkpoints) = tokio::task::block_in_place(|| store::open(&config.dir))?;
         let journal = journal.with_segments_of(options.checkpoint_commands);
         let is_new = state.index() == 0;
 
-        let core = Arc::new(Core::new(state, options));
+        let core = Arc::new(Core::new(state, options, audit));
         let (checkpointer, alarm) = Checkpointer::new(Arc::clone(&core), checkpoints);
         let committer = Arc::new(Committer::new(Arc::clone(&core), journal, alarm));
         let mut namenode = Self { core: Arc::clone(&core), threads: Vec::new(), _lock: lock };
@@ -80,6 +87,8 @@ impl NameNode {
             namenode.spawn("committer", move || committer.run())?;
         }
         namenode.spawn("checkpointer", move || checkpointer.run())?;
+        let activity = Arc::clone(&core.activity);
+        namenode.spawn(AUDIT_THREAD, move || activity.audit.run())?;
 
         if is_new {
             let cluster_id = format!("howdah-{:016x}", random_u64()).into();
@@ -110,7 +119,11 @@ impl Drop for NameNode {
     fn drop(&mut self) {
         self.core.stop.cancel();
         self.core.queue.close();
+        // The audit log's thread is the last, and goes on until the committers have answered everything.
+        let audit = self.threads.pop_if(|thread| thread.thread().name() == Some(AUDIT_THREAD));
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        self.core.activity.audit.close();
+        drop(audit.map(thread::JoinHandle::join));
     }
 }
 

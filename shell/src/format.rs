@@ -46,7 +46,7 @@ pub(crate) fn local_time_zone() -> TimeZone {
 }
 
 /// Lines whose columns are two spaces apart, and flush left unless their index is among `flush_right`.
-pub(crate) fn table<const N: usize>(rows: &[[String; N]], flush_right: &[usize]) -> impl Iterator<Item = String> {
+pub fn table<const N: usize>(rows: &[[String; N]], flush_right: &[usize]) -> impl Iterator<Item = String> {
     let widths: [usize; N] = std::array::from_fn(|index| rows.iter().map(|row| row[index].len()).max().unwrap_or(0));
     rows.iter().map(move |row| {
         let cells = row.iter().zip(widths).enumerate().map(|(index, (cell, width))| match index {

@@ -30,6 +30,7 @@ use crate::arguments::Arguments;
 use crate::commands::{Command, help};
 use crate::console::Console;
 use crate::failure::{Failure, Result};
+pub use crate::format::table;
 use crate::shell::Shell;
 
 /// Hadoop's exit code for a command line that it cannot understand.

@@ -1,4 +1,5 @@
-//! Numbers, times and names as people read them. Templates call these, and escape the result.
+//! Numbers, times and names as people read them. The command line shares them with the templates, which
+//! escape the result.
 
 use std::borrow::Borrow;
 
@@ -6,7 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 /// Such as `512 B`, `1.5 KiB` or `128 MiB`.
-pub(crate) fn size(bytes: impl Borrow<u64>) -> String {
+pub fn size(bytes: impl Borrow<u64>) -> String {
     let mut value = *bytes.borrow() as f64;
     let mut units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"].as_slice();
     while value.round() >= 1024.0 {
@@ -17,7 +18,7 @@ pub(crate) fn size(bytes: impl Borrow<u64>) -> String {
 }
 
 /// Such as `1,234,567`.
-pub(crate) fn count(number: impl Borrow<u64>) -> String {
+pub fn count(number: impl Borrow<u64>) -> String {
     let mut digits = number.borrow().to_string();
     for index in (1..digits.len()).rev().skip(2).step_by(3) {
         digits.insert(index, ',');
@@ -26,12 +27,12 @@ pub(crate) fn count(number: impl Borrow<u64>) -> String {
 }
 
 /// Such as `1 file` or `2,000 files`.
-pub(crate) fn counted(number: impl Borrow<u64>, one: &str, many: &str) -> String {
+pub fn counted(number: impl Borrow<u64>, one: &str, many: &str) -> String {
     format!("{} {}", count(number.borrow()), if *number.borrow() == 1 { one } else { many })
 }
 
 /// A time in the server's zone.
-pub(crate) fn time(epoch_ms: impl Borrow<u64>) -> String {
+pub fn time(epoch_ms: impl Borrow<u64>) -> String {
     let time = Timestamp::from_millisecond(epoch_ms.borrow().cast_signed()).ok().filter(|time| !time.is_zero());
     time.map_or("—".to_owned(), |time| {
         time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M %Z").to_string()
@@ -39,14 +40,14 @@ pub(crate) fn time(epoch_ms: impl Borrow<u64>) -> String {
 }
 
 /// How long ago a time was, in the largest unit that fits twice.
-pub(crate) fn age(epoch_ms: impl Borrow<u64>, now: &Timestamp) -> String {
+pub fn age(epoch_ms: impl Borrow<u64>, now: &Timestamp) -> String {
     let seconds = now.as_millisecond().cast_unsigned().saturating_sub(*epoch_ms.borrow()) / 1_000;
     let larger = [(86_400, "days"), (3_600, "hours"), (60, "minutes")].into_iter().find(|unit| seconds >= 2 * unit.0);
     larger.map_or(format!("{seconds} s"), |(unit_seconds, unit)| format!("{} {unit}", seconds / unit_seconds))
 }
 
 /// Text with escapes such as `\n` for the characters that would be invisible, or would reorder those around them.
-pub(crate) fn visible(text: impl AsRef<str>) -> String {
+pub fn visible(text: impl AsRef<str>) -> String {
     let mut shown = String::new();
     for character in text.as_ref().chars() {
         if character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {

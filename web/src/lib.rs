@@ -1,4 +1,4 @@
-//! The web port: the cluster's health, a file browser and downloads, and WebHDFS for programs.
+//! The web port: the cluster's health, a file browser and downloads, WebHDFS for programs, and what monitors read.
 //!
 //! Pages are rendered here, and reach the cluster only through the client library. They run no script and load
 //! nothing from another site. A name is always text: templates escape it, `link` encodes it for URLs, and `download`
@@ -9,19 +9,24 @@ mod directory;
 mod download;
 mod failure;
 mod file;
-mod format;
+pub mod format;
+mod fsck;
 mod link;
+mod monitor;
 mod overview;
 mod page;
 mod site;
 mod visitor;
 mod webhdfs;
 
+use std::sync::Arc;
+
 use axum::http::{HeaderName, HeaderValue, header};
 use axum::response::{Redirect, Response};
 use axum::routing::get;
 use axum::{Router, middleware};
 use howdah_client::Client;
+use howdah_wire::proto::howdah::DatanodeActivity;
 
 use crate::failure::Failure;
 use crate::visitor::{Clients, Visitor};
@@ -56,9 +61,16 @@ pub fn router(client: Client) -> Router {
         .route("/assets/style.css", asset("text/css; charset=utf-8", include_str!("../assets/style.css")))
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
         .merge(webhdfs::router(client.clone()))
+        .merge(fsck::router(client.clone()))
+        .merge(monitor::namenode_router())
         .fallback(|visitor: Visitor| async move { Failure::no_such_page(&visitor) })
         .layer(middleware::map_response(add_default_headers))
         .with_state(Clients::new(client))
+}
+
+/// A DataNode's HTTP port: its health and its metrics, from what `probe` says at each request.
+pub fn datanode_router(probe: impl Fn() -> DatanodeActivity + Send + Sync + 'static) -> Router {
+    monitor::datanode_router(Arc::new(probe)).layer(middleware::map_response(add_default_headers))
 }
 
 async fn add_default_headers(mut response: Response) -> Response {

@@ -4,6 +4,7 @@ pub mod checksum;
 mod exception;
 mod health;
 mod job_id;
+pub mod meter;
 pub mod mode;
 pub mod packet;
 pub mod path;

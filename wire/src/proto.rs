@@ -22,3 +22,8 @@ impl hdfs::DatanodeInfo {
         hdfs::DatanodeId { ip_address: ip.to_owned(), transfer_port, ..self.id.clone() }
     }
 }
+
+/// Serializes an enum's number as its name.
+fn by_name<E: TryFrom<i32> + serde::Serialize, S: serde::Serializer>(number: &i32, to: S) -> Result<S::Ok, S::Error> {
+    serde::Serialize::serialize(&E::try_from(*number).ok(), to)
+}

@@ -20,7 +20,7 @@ use std::time::Duration;
 pub use credential::{SECRET_FILE, SECRET_FILE_VARIABLE};
 pub use deprecated::former_names;
 pub use options::GenericOptions;
-pub use units::parse_size;
+pub use units::{parse_duration, parse_size};
 
 /// The key that names the cluster.
 pub const DEFAULT_FS: &str = "fs.defaultFS";

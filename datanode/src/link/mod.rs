@@ -86,6 +86,7 @@ impl Link {
                     cause
                 }
             };
+            self.node.monitor.note_link(Some(cause.to_string()));
             if (!cause.passes() || lost_at.elapsed() > ABSENCE_UNREMARKED) && complaint != cause.to_string() {
                 complaint = cause.to_string();
                 tracing::warn!("the DataNode is waiting for the NameNode at {}: {complaint}", self.address);

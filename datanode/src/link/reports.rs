@@ -64,6 +64,9 @@ pub(super) async fn send(
         }
         if request != (ReportRequest { registration, ..ReportRequest::default() }) {
             call(client, &request).await?;
+            if request.completes_full_report {
+                node.monitor.note_link(None);
+            }
         }
         if due.is_some() {
             page_due = Instant::now() + began.elapsed() * PAUSE_PER_PAGE;

@@ -16,7 +16,12 @@ mod socket;
 mod watch;
 mod write;
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    io,
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use howdah_gate::{Audience, Protocol, Seat, Trust, Visit};
 use howdah_wire::{
@@ -32,7 +37,10 @@ use self::{
     downstream::Neighbours,
     socket::{Alarm, RingOnDrop, Socket},
 };
-use crate::node::{Node, TRANSFERS_MAX};
+use crate::{
+    monitor::Transfer,
+    node::{Node, TRANSFERS_MAX},
+};
 
 /// How long a peer gets to read why its connection ends.
 const LINGER: Duration = Duration::from_secs(3);
@@ -131,12 +139,18 @@ impl Server {
             let refuse = |socket, status, cause: &dyn ToString| {
                 refuse(socket, &OperationResponse::failure(status, cause.to_string()))
             };
-            match socket.read(patience, Operation::decode) {
-                Ok(Operation::Read(request)) => read::serve(&self.node, socket, &request)?,
-                Ok(Operation::Write(request)) => write::serve(&self.node, &self.neighbours, socket, &request)?,
-                Ok(Operation::Checksum(request)) => digest::serve(&self.node, socket, &request)?,
-                Ok(Operation::Transfer(request)) => self.transfer(socket, &request)?,
-                Ok(Operation::ShortCircuit(request)) if socket.is_local => self.hand_over(socket, &request)?,
+            let (node, operation) = (&self.node, socket.read(patience, Operation::decode));
+            let began = Instant::now();
+            let (transfer, served) = match operation {
+                Ok(Operation::Read(request)) => (Transfer::Read, read::serve(node, socket, &request)),
+                Ok(Operation::Write(request)) => {
+                    (Transfer::Write, write::serve(node, &self.neighbours, socket, &request))
+                }
+                Ok(Operation::Checksum(request)) => (Transfer::Checksum, digest::serve(node, socket, &request)),
+                Ok(Operation::Transfer(request)) => (Transfer::Copy, self.transfer(socket, &request)),
+                Ok(Operation::ShortCircuit(request)) if socket.is_local => {
+                    (Transfer::HandOver, self.hand_over(socket, &request))
+                }
                 Ok(Operation::ShortCircuit(_)) => {
                     return Err(refuse(socket, Status::ErrorUnsupported, &"files cannot be handed over TCP"));
                 }
@@ -147,7 +161,10 @@ impl Server {
                         _ => End::Lost(error),
                     });
                 }
-            }
+            };
+            let has_failed = matches!(served, Err(End::Failed(_)));
+            node.monitor.note_transfer(transfer, began.elapsed(), has_failed, socket.take_traffic());
+            served?;
             patience = self.node.tuning.keepalive;
         }
     }

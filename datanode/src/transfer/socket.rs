@@ -1,6 +1,7 @@
 //! Sockets for threads: every wait has a deadline, and ends at once when the node stops.
 
 use std::{
+    cell::Cell,
     fs::File,
     io,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
@@ -17,6 +18,7 @@ use rustix::{
 };
 
 use super::watch::Watch;
+use crate::monitor::Traffic;
 
 /// Holds an operation and a small file.
 const INBOX_BYTES_MIN: usize = 16 << 10;
@@ -75,6 +77,8 @@ pub(super) struct Socket {
     inbox: Vec<u8>,
     start: usize,
     end: usize,
+    received_bytes: u64,
+    sent_bytes: Cell<u64>,
 }
 
 impl Socket {
@@ -90,7 +94,27 @@ impl Socket {
 
     fn over(stream: OwnedFd, is_local: bool, alarm: Arc<Alarm>, timeout: Duration) -> Self {
         let (stream, inbox) = (Arc::new(stream), vec![0; INBOX_BYTES_MIN]);
-        Self { stream, is_local, alarm, timeout, watch: None, inbox, start: 0, end: 0 }
+        Self {
+            stream,
+            is_local,
+            alarm,
+            timeout,
+            watch: None,
+            inbox,
+            start: 0,
+            end: 0,
+            received_bytes: 0,
+            sent_bytes: Cell::new(0),
+        }
+    }
+
+    /// What has passed since the last time.
+    pub(super) fn take_traffic(&mut self) -> Traffic {
+        Traffic { received_bytes: std::mem::take(&mut self.received_bytes), sent_bytes: self.sent_bytes.take() }
+    }
+
+    fn note_sent(&self, bytes: usize) {
+        self.sent_bytes.update(|sent_bytes| sent_bytes + bytes as u64);
     }
 
     pub(super) fn watch(&mut self, seat: Seat) -> Arc<Watch> {
@@ -128,6 +152,7 @@ impl Socket {
             Ok((0, _)) => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the connection was closed")),
             Ok((bytes, _)) => {
                 self.end += bytes;
+                self.received_bytes += bytes as u64;
                 self.note_progress();
             }
             Err(Errno::AGAIN | Errno::INTR) => {}
@@ -179,7 +204,7 @@ impl Socket {
     pub(super) fn try_send(&self, bytes: &[u8], flags: SendFlags) -> io::Result<usize> {
         match rustix::net::send(&self.stream, bytes, flags | SendFlags::NOSIGNAL) {
             Err(Errno::AGAIN | Errno::INTR) => Ok(0),
-            sent => Ok(sent?),
+            sent => Ok(sent.inspect(|&bytes| self.note_sent(bytes))?),
         }
     }
 
@@ -207,7 +232,8 @@ impl Socket {
             let left_bytes = (end_bytes - offset_bytes) as usize;
             match rustix::fs::sendfile(&self.stream, file, Some(&mut offset_bytes), left_bytes) {
                 Ok(0) => return Err(malformed("the replica's file has been cut short")),
-                Ok(_) | Err(Errno::INTR) => {}
+                Ok(bytes) => self.note_sent(bytes),
+                Err(Errno::INTR) => {}
                 Err(Errno::AGAIN) => self.wait(PollFlags::OUT, Instant::now() + self.timeout)?,
                 Err(error) => return Err(error.into()),
             }

@@ -56,6 +56,7 @@ impl Rig {
             namenode: self.namenode.address.to_string(),
             settings: self.settings.iter().cloned().collect(),
             advertising: Default::default(),
+            http_port: 0,
             gate: Gate::default(),
         }
     }

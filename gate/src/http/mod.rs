@@ -35,7 +35,7 @@ use crate::{Audience, Gate, Protocol, Trust, Visit};
 /// The longest URL that can be parsed, and as much again for headers.
 const HEAD_BYTES_MAX: usize = 128 << 10;
 /// These say how a server is doing and name no file, so they can be opened by themselves.
-const METRICS_PATHS: [&str; 4] = ["/healthz", "/readyz", "/metrics", "/jmx"];
+const METRICS_PATHS: [&str; 5] = ["/healthz", "/readyz", "/metrics", "/metrics/targets", "/jmx"];
 
 /// Serves `router` to those whom `gate` admits to `audience`, until `stop` is cancelled, which also ends every
 /// connection.

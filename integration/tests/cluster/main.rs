@@ -16,6 +16,7 @@ mod jobs;
 mod life_cycle;
 mod namenode;
 mod namespace;
+mod operating;
 mod other_clients;
 mod raw;
 mod schema;

@@ -46,14 +46,6 @@ impl BlockHealth {
     }
 }
 
-/// How the finished blocks are doing.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Census {
-    pub(crate) missing: u64,
-    pub(crate) missing_with_one_replica: u64,
-    pub(crate) under_replicated: u64,
-}
-
 impl Cluster {
     /// The block must exist.
     pub(crate) fn block_health(&self, state: &State, id: BlockId, now: Instant) -> BlockHealth {
@@ -95,15 +87,6 @@ impl Cluster {
         now: Instant,
     ) -> impl Iterator<Item = (BlockId, BlockHealth)> {
         state.files.blocks.keys_of_page(page).map(move |id| (id, self.block_health(state, id, now)))
-    }
-
-    /// Adds one page of blocks to a census.
-    pub(crate) fn count_page(&self, state: &State, page: u64, now: Instant, census: &mut Census) {
-        for (_, health) in self.page_health(state, page, now) {
-            census.missing += u64::from(health.is_missing());
-            census.missing_with_one_replica += u64::from(health.is_missing() && health.wanted == 1);
-            census.under_replicated += u64::from(health.is_under_replicated());
-        }
     }
 
     /// Whether a good replica on this node counts toward a block's replication.

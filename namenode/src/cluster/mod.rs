@@ -35,18 +35,19 @@ use std::{
 use self::{
     balance::Balancer,
     repairs::Repairs,
-    replicas::{Claim, Condition, Replicas},
+    replicas::{Claim, Replicas},
     restore::Ahead,
     survey::Survey,
 };
 pub(crate) use self::{
-    health::{BlockHealth, Census},
+    health::BlockHealth,
     leases::{Arrival, Renewals},
     needs::Task,
     nodes::{Contact, Health, Node},
     placement::Wish,
     recovery::Verdict,
     repairs::{Counters, Job, Step},
+    replicas::Condition,
     reports::entries,
     restore::{BEHIND, objection},
 };

@@ -52,7 +52,7 @@ pub(crate) struct Node {
     /// Whether its full report is in.
     pub(crate) has_reported: bool,
     /// When it first registered after its last whole report.
-    reporting_since: Instant,
+    pub(crate) reporting_since: Instant,
     /// Whether it has seen a position that this NameNode's history lacks.
     is_ahead: bool,
     /// Whether it was declared dead, or another node has taken its address.

@@ -17,7 +17,7 @@ use crate::{
 pub(super) const REPLICATION_POLICY: &str = "replication";
 
 /// Hadoop's other calls, by the feature that they belong to.
-const REFUSED: [(&str, &[&str]); 9] = [
+const REFUSED: [(&str, &[&str]); 12] = [
     ("snapshots", &["createSnapshot", "renameSnapshot", "deleteSnapshot", "allowSnapshot", "disallowSnapshot"]),
     ("symbolic links", &["createSymlink"]),
     ("encryption zones", &["createEncryptionZone", "reencryptEncryptionZone"]),
@@ -47,19 +47,12 @@ const REFUSED: [(&str, &[&str]); 9] = [
     ("moving blocks between tiers of storage", &["satisfyStoragePolicy"]),
     ("reading the edit log", &["getCurrentEditLogTxid", "getEditsFromTxid"]),
     (
-        "Hadoop's upkeep of images, upgrades and host lists",
-        &[
-            "saveNamespace",
-            "rollEdits",
-            "restoreFailedStorage",
-            "refreshNodes",
-            "finalizeUpgrade",
-            "upgradeStatus",
-            "rollingUpgrade",
-            "metaSave",
-            "setBalancerBandwidth",
-        ],
+        "Hadoop's upkeep of images and upgrades",
+        &["rollEdits", "restoreFailedStorage", "finalizeUpgrade", "upgradeStatus", "rollingUpgrade"],
     ),
+    ("lists of hosts; use `howdah admin retire` and `howdah admin maintain`", &["refreshNodes"]),
+    ("metaSave; use `howdah fsck` and `howdah status`", &["metaSave"]),
+    ("Hadoop's balancer; it balances by itself", &["setBalancerBandwidth"]),
 ];
 
 /// Takes every call that the rest of the service has not.
@@ -90,7 +83,9 @@ pub(super) fn handle(core: &Core, call: Call<'_>) {
         GetDelegationTokenRequest::NAME => nothing::<GetDelegationTokenRequest>(call),
         GetErasureCodingPoliciesRequest::NAME => nothing::<GetErasureCodingPoliciesRequest>(call),
         GetErasureCodingCodecsRequest::NAME => nothing::<GetErasureCodingCodecsRequest>(call),
-        GetBlockGroupStatsRequest::NAME => nothing::<GetBlockGroupStatsRequest>(call),
+        GetBlockGroupStatsRequest::NAME => call.answer(|_: GetBlockGroupStatsRequest, _| {
+            Ok(BlockGroupStats { endangered: Some(0), misplaced: Some(0), ..BlockGroupStats::default() })
+        }),
         GetSnapshottableDirectoriesRequest::NAME => nothing::<GetSnapshottableDirectoriesRequest>(call),
         ListCacheDirectivesRequest::NAME => nothing::<ListCacheDirectivesRequest>(call),
         ListCachePoolsRequest::NAME => nothing::<ListCachePoolsRequest>(call),

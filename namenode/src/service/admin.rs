@@ -7,16 +7,20 @@ use std::{
 
 use howdah_wire::{
     DfsPath, Kind,
-    proto::hdfs::{
-        get_service_state_response::ServiceState, list_open_files_request::Filter, set_safe_mode_request::Action, *,
+    proto::{
+        hdfs::{
+            get_service_state_response::ServiceState, list_open_files_request::Filter, set_safe_mode_request::Action, *,
+        },
+        howdah::{AcceptRestoreRequest, AcceptedRestore},
     },
     rpc::Caller,
 };
 
 use super::read::{Read, visit};
 use crate::{
+    checkpointer,
     core::Core,
-    state::{Intent, Operation},
+    state::{Duty, Intent, Operation},
     table::PAGE_ROWS,
 };
 
@@ -24,12 +28,47 @@ use crate::{
 const CORRUPT_PATHS_PER_PAGE: usize = 100;
 const OPEN_FILES_PER_PAGE_MAX: usize = 1_000;
 
+pub(super) fn require_superuser(core: &Core, caller: &Caller) -> Read<()> {
+    let user = core.users.identify(caller);
+    core.state.read().visit(&user).require_superuser()
+}
+
+/// Requires a superuser whose name is more than a claim.
+pub(super) fn require_operator(core: &Core, caller: &Caller, deed: &str) -> Read<()> {
+    if !caller.trust.is_insider() {
+        return Err(Kind::AccessControl.because(format!(
+            "{deed} takes more than a claimed name: run this on the NameNode's host as root or as the user that runs \
+             it, or give the cluster's --secret-file"
+        )));
+    }
+    require_superuser(core, caller)
+}
+
+pub(super) async fn accept_restore(
+    core: Arc<Core>,
+    _: AcceptRestoreRequest,
+    caller: Arc<Caller>,
+) -> Read<AcceptedRestore> {
+    require_operator(&core, &caller, "Accepting a restore")?;
+    let restored = core.accept_restore().await?;
+    Ok(AcceptedRestore { nodes_ahead: restored.nodes_ahead as u64, unknown_replicas: restored.unknown_replicas })
+}
+
+/// Unlike Hadoop's, it needs no safe mode.
+pub(super) async fn save_namespace(core: Arc<Core>, _: SaveNamespaceRequest, caller: Arc<Caller>) -> Read<Empty> {
+    require_superuser(&core, &caller)?;
+    let written = checkpointer::write_now(&core).await;
+    written.map(|()| Empty {}).map_err(|cause| Kind::Io.because(format!("Cannot write a checkpoint: {cause}")))
+}
+
 /// Safe mode ends with a restart, as on Hadoop.
 pub(super) async fn set_safe_mode(core: Arc<Core>, request: SetSafeModeRequest, caller: Arc<Caller>) -> Read<Verdict> {
     let action = Action::try_from(request.action).map_err(|error| Kind::IllegalArgument.because(error.to_string()))?;
     if action != Action::Get {
-        let user = core.users.identify(&caller);
-        core.state.read().visit(&user).require_superuser()?;
+        require_superuser(&core, &caller)?;
+        if action != Action::Enter && core.is_behind() {
+            core.require_writable()?;
+        }
         core.safe_mode.store(action == Action::Enter, Ordering::Relaxed);
 
         // Commands are applied in order, so after this one no change that was let in before is still to come.
@@ -74,19 +113,22 @@ pub(super) async fn corrupt_file_blocks(
 }
 
 pub(super) fn open_files(core: &Core, request: ListOpenFilesRequest, caller: &Caller) -> Read<ListOpenFilesResponse> {
-    // No node is ever being retired, so no file blocks that.
     let wants_all = request.filters.is_empty() || request.filters().any(|filter| filter == Filter::All);
     let after = u64::try_from(request.after_id).unwrap_or(0);
     visit(core, caller, request.path.unwrap_or_else(|| DfsPath::root().into()), |state, visitor, path| {
         visitor.require_superuser()?;
-        let top = visitor.resolve(path, Intent::Find)?.target().filter(|_| wants_all);
+        let top = visitor.resolve(path, Intent::Find)?.target();
+        let holds_up_retirement = |file| {
+            state.files.pipeline(file).unwrap_or_default().iter().any(|&node| state.member(node).duty == Duty::Retiring)
+        };
         let leases = &state.files.leases;
         let files = leases
             .page_numbers()
             .into_iter()
             .filter(|&page| page >= after / PAGE_ROWS)
             .flat_map(|page| leases.keys_of_page(page));
-        let mut files = files.filter(|&file| file.get() > after && state.tree.ancestry(file).any(|id| Some(id) == top));
+        let files = files.filter(|&file| file.get() > after && (wants_all || holds_up_retirement(file)));
+        let mut files = files.filter(|&file| state.tree.ancestry(file).any(|id| Some(id) == top));
         let entry = |file| {
             let lease = leases.get(file).expect("the key was just listed");
             let (client_name, client_host) = (lease.holder.to_string(), lease.host.to_string());

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use howdah_wire::{
     Exception,
-    proto::{
-        hdfs::*,
-        howdah::{ClusterStatusRequest, PublishRequest},
-    },
-    rpc::{Call, Caller, Method, Reply, Service},
+    proto::{hdfs::*, howdah::*},
+    rpc::{Call, Caller, Method, Service},
 };
 
 use super::{
-    Translated, absent, admin, attributes, empty, namespace, read, reopen, status::Status, submit, verdict, write,
+    Reply, Translated, absent, admin, attributes,
+    backups::Backups,
+    empty, fsck, members, namespace, read, reopen, reply,
+    status::{self, Status},
+    submit, verdict, write,
 };
 use crate::{
     core::Core,
@@ -22,6 +23,7 @@ use crate::{
 pub(super) struct ClientService {
     pub(super) core: Arc<Core>,
     pub(super) status: Arc<Status>,
+    pub(super) backups: Arc<Backups>,
 }
 
 impl Service for ClientService {
@@ -32,6 +34,7 @@ impl Service for ClientService {
             GetFileLinkInfoRequest::NAME => self.read(call, read::file_link_info),
             GetLocatedFileInfoRequest::NAME => self.defer(call, read::located_file_info),
             GetListingRequest::NAME => self.defer(call, read::listing),
+            GetBatchedListingRequest::NAME => self.defer(call, read::batched_listing),
             GetBlockLocationsRequest::NAME => self.defer(call, read::block_locations),
             GetContentSummaryRequest::NAME => self.read(call, read::content_summary),
             IsFileClosedRequest::NAME => self.read(call, read::is_file_closed),
@@ -82,20 +85,29 @@ impl Service for ClientService {
             UnsetStoragePolicyRequest::NAME => self.change(call, attributes::unset_storage_policy, empty),
 
             SetSafeModeRequest::NAME => self.spawn(call, admin::set_safe_mode),
+            SaveNamespaceRequest::NAME => self.spawn(call, admin::save_namespace),
             ListCorruptFileBlocksRequest::NAME => self.spawn(call, admin::corrupt_file_blocks),
             ListOpenFilesRequest::NAME => self.read(call, admin::open_files),
             GetServiceStateRequest::NAME => self.read(call, admin::service_state),
             MsyncRequest::NAME => self.read(call, admin::msync),
 
-            GetDatanodeReportRequest::NAME => {
-                call.answer(|request, caller| Ok(self.status.datanode_report(request, caller)))
-            }
-            GetFsStatsRequest::NAME => call.spawn(|_: GetFsStatsRequest, _| status().fs_stats()),
+            GetDatanodeReportRequest::NAME => self.read(call, members::report),
+            GetStorageReportRequest::NAME => self.read(call, members::storage_report),
+            GetFsStatsRequest::NAME => self.spawn(call, |_, _: GetFsStatsRequest, caller| status().fs_stats(caller)),
             GetReplicatedBlockStatsRequest::NAME => {
-                call.spawn(|_: GetReplicatedBlockStatsRequest, _| status().block_stats())
+                self.spawn(call, |_, _: GetReplicatedBlockStatsRequest, caller| status().block_stats(caller))
             }
+
             ClusterStatusRequest::NAME => {
-                call.spawn(|request: ClusterStatusRequest, caller| status().cluster_status(request, caller))
+                self.spawn(call, |_, request, caller| status().cluster_status(request, caller))
+            }
+            ActivityRequest::NAME => self.read(call, status::activity),
+            CheckFilesRequest::NAME => self.spawn(call, fsck::check_files),
+            CheckBlockRequest::NAME => self.read(call, fsck::check_block),
+            SetDutyRequest::NAME => self.spawn(call, members::set_duty),
+            AcceptRestoreRequest::NAME => self.spawn(call, admin::accept_restore),
+            ReadBackupRequest::NAME => {
+                self.spawn(call, |core, request, caller| Arc::clone(&self.backups).read(core, request, caller))
             }
             _ => absent::handle(&self.core, call),
         }
@@ -104,18 +116,21 @@ impl Service for ClientService {
 
 impl ClientService {
     fn read<M: Method>(&self, call: Call<'_>, handle: fn(&Core, M, &Caller) -> Result<M::Response, Exception>) {
-        call.answer(|request, caller| handle(&self.core, request, caller));
+        reply::answer(&self.core.activity, call, |request, caller| handle(&self.core, request, caller));
     }
 
-    fn defer<M: Method>(&self, call: Call<'_>, handle: fn(&Arc<Core>, M, Reply<M::Response>)) {
-        call.defer(|request, reply| handle(&self.core, request, reply));
+    fn defer<M: Method>(&self, call: Call<'_>, handle: impl FnOnce(&Arc<Core>, M, Reply<M::Response>)) {
+        reply::defer(&self.core.activity, call, |request, reply| handle(&self.core, request, reply));
     }
 
-    fn spawn<M: Method, F>(&self, call: Call<'_>, handle: fn(Arc<Core>, M, Arc<Caller>) -> F)
+    fn spawn<M: Method, F>(&self, call: Call<'_>, handle: impl FnOnce(Arc<Core>, M, Arc<Caller>) -> F)
     where
         F: Future<Output = Result<M::Response, Exception>> + Send + 'static,
     {
-        call.spawn(|request, caller| handle(Arc::clone(&self.core), request, caller));
+        self.defer(call, |core, request, reply: Reply<M::Response>| {
+            let response = handle(Arc::clone(core), request, Arc::clone(reply.caller()));
+            tokio::spawn(async move { reply.send(response.await) });
+        });
     }
 
     fn change<M: Method>(
@@ -124,6 +139,6 @@ impl ClientService {
         translate: fn(&Core, M) -> Translated,
         respond: fn(Outcome, &State, &Core) -> Result<M::Response, Exception>,
     ) {
-        call.defer(|request, reply| submit(&self.core, reply, translate(&self.core, request), respond));
+        self.defer(call, |core, request, reply| submit(core, reply, translate(core, request), respond));
     }
 }

@@ -5,12 +5,18 @@ mod absent;
 mod addresses;
 mod admin;
 mod attributes;
+mod backups;
+mod census;
 mod client;
+mod fsck;
+mod members;
 mod namespace;
 mod node;
 mod read;
 mod reopen;
+mod reply;
 mod status;
+mod subject;
 mod view;
 mod write;
 
@@ -20,10 +26,11 @@ use howdah_gate::Audience;
 use howdah_wire::{
     Exception,
     proto::{hdfs, howdah, node as node_proto},
-    rpc::{CallId, Caller, Method, Reply, Router},
+    rpc::{CallId, Caller, Method, Router},
 };
 use prost::Message;
 
+use self::reply::Reply;
 use crate::{
     core::{Core, now_ms},
     ids::BlockVersion,
@@ -36,7 +43,7 @@ type Translated = Result<Operation, Exception>;
 pub(crate) fn mount(core: &Arc<Core>, router: &mut Router) {
     let nodes = Arc::new(node::NodeService::new(Arc::clone(core)));
     let status = Arc::new(status::Status::new(Arc::clone(core), Arc::clone(&nodes)));
-    let clients = Arc::new(client::ClientService { core: Arc::clone(core), status });
+    let clients = Arc::new(client::ClientService { core: Arc::clone(core), status, backups: Arc::default() });
     router.mount(hdfs::CreateRequest::PROTOCOL, Audience::Files, Arc::clone(&clients));
     router.mount(howdah::PublishRequest::PROTOCOL, Audience::Files, clients);
     router.mount(node_proto::RegisterRequest::PROTOCOL, Audience::Nodes, nodes);
@@ -53,7 +60,10 @@ fn submit<R: Message + 'static>(
         Err(exception) => reply.send(Err(exception)),
         Ok(command) => core.queue.submit(
             command,
-            Box::new(|outcome, state, core| reply.send(outcome.and_then(|outcome| respond(outcome, state, core)))),
+            Box::new(|outcome, state, core| match outcome {
+                Ok(outcome) => reply.send_applied(respond(outcome, state, core), outcome, state, core),
+                Err(exception) => reply.send(Err(exception)),
+            }),
         ),
     }
 }

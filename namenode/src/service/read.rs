@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use howdah_wire::{
-    DfsPath, Exception, Kind,
-    proto::hdfs::*,
-    rpc::{Caller, Reply},
-};
+use howdah_wire::{DfsPath, Exception, Kind, proto::hdfs::*, rpc::Caller};
 use prost::Message;
 
-use super::view::{self, Locator};
+use super::{
+    Reply,
+    view::{self, Locator},
+};
 use crate::{
     core::{Core, HOLD_TIME_MAX, now_ms},
     ids::{BlockId, InodeId},
@@ -19,6 +18,8 @@ use crate::{
 const BYTES_PER_CHECKSUM: u32 = 512;
 const PACKET_BYTES: u32 = 64 << 10;
 const BUFFER_BYTES: u32 = 4 << 10;
+/// As on Hadoop.
+const BATCHED_PATHS_MAX: usize = 100;
 const NO_QUOTA: i64 = -1;
 
 pub(super) type Read<R> = Result<R, Exception>;
@@ -42,17 +43,24 @@ fn locate<R: Message + 'static>(
     path: String,
     read: impl Fn(&Core, &Locator<'_>, Visitor<'_>, &DfsPath) -> Read<R> + Send + 'static,
 ) {
-    let path = match DfsPath::new(path) {
-        Ok(path) => path,
-        Err(error) => return reply.send(Err(error.into())),
-    };
+    match DfsPath::new(path) {
+        Ok(path) => locate_many(core, reply, move |core, locator, visitor| read(core, locator, visitor, &path)),
+        Err(error) => reply.send(Err(error.into())),
+    }
+}
+
+fn locate_many<R: Message + 'static>(
+    core: &Arc<Core>,
+    reply: Reply<R>,
+    read: impl Fn(&Core, &Locator<'_>, Visitor<'_>) -> Read<R> + Send + 'static,
+) {
     let (caller, user) = (Arc::clone(reply.caller()), core.users.identify(reply.caller()));
     core.hold(
         move |core, waited| {
             let state = core.state.read();
             let cluster = core.cluster.read();
             let locator = Locator::new(&state, &cluster, &caller);
-            let response = read(core, &locator, state.visit(&user), &path);
+            let response = read(core, &locator, state.visit(&user));
             let is_premature = locator.missed_any() && waited < HOLD_TIME_MAX && core.expects_reports(&state, &cluster);
             (!is_premature).then_some(response)
         },
@@ -91,30 +99,82 @@ pub(super) fn located_file_info(core: &Arc<Core>, request: GetLocatedFileInfoReq
 pub(super) fn listing(core: &Arc<Core>, request: GetListingRequest, reply: Reply<GetListingResponse>) {
     let GetListingRequest { path, start_after, with_locations } = request;
     locate(core, reply, path, move |core, locator, visitor, path| {
-        let state = locator.state;
-        let describe = |id| if with_locations { locator.located_status(id) } else { view::status(state, id) };
-        let Some(id) = visitor.resolve(path, Intent::Find)?.target() else { return Ok(GetListingResponse::default()) };
-        if !state.tree.inode(id).is_directory() {
-            return Ok(GetListingResponse { listing: Some(Listing { entries: vec![describe(id)], remaining: 0 }) });
-        }
-        visitor.require(id, Access::READ_EXECUTE)?;
+        let listing = list(locator, visitor, path, &start_after, with_locations, core.options.listing_entries_max)?;
+        Ok(GetListingResponse { listing })
+    });
+}
 
-        // A page ends at the limit of entries, or of replicas.
-        let limit = core.options.listing_entries_max;
-        let (children, count) = state.tree.children_after(id, &start_after);
-        let (mut entries, mut replicas) = (Vec::with_capacity(count.min(limit)), 0);
-        for child in children.take(limit) {
-            let entry = FileStatus { name: state.tree.name(child).into(), ..describe(child) };
-            replicas +=
-                entry.locations.as_ref().map_or(0, |located| located.blocks.len() * entry.replication() as usize);
-            entries.push(entry);
-            if replicas >= limit {
-                break;
+/// The cursor is the index of the path to go on with, and then the last name that was listed there.
+pub(super) fn batched_listing(
+    core: &Arc<Core>,
+    request: GetBatchedListingRequest,
+    reply: Reply<GetBatchedListingResponse>,
+) {
+    use get_batched_listing_response::{Failure, Part};
+
+    let GetBatchedListingRequest { paths, cursor, with_locations } = request;
+    if paths.len() > BATCHED_PATHS_MAX {
+        let refusal = format!("Too many source paths ({} > {BATCHED_PATHS_MAX})", paths.len());
+        return reply.send(Err(Kind::IllegalArgument.because(refusal)));
+    }
+    locate_many(core, reply, move |core, locator, visitor| {
+        let (&first, mut after) = cursor.split_first().unwrap_or((&0, &[]));
+        let (mut response, mut room) = (GetBatchedListingResponse::default(), core.options.listing_entries_max);
+        for (index, path) in (0..=u8::MAX).zip(&paths).skip(first.into()) {
+            if room == 0 {
+                return Ok(GetBatchedListingResponse { has_more: true, cursor: vec![index], ..response });
+            }
+            let listed = DfsPath::new(path.as_str()).map_err(Exception::from).and_then(|path| {
+                list(locator, visitor, &path, std::mem::take(&mut after), with_locations, room)?
+                    .ok_or_else(|| Kind::FileNotFound.because(format!("Path {path} does not exist")))
+            });
+            let failure = (listed.as_ref().err())
+                .map(|cause| Failure { class: cause.kind.class().to_owned(), message: Some(cause.message.clone()) });
+            let Listing { entries, remaining } = listed.unwrap_or_default();
+            let resumption = entries.last().filter(|_| remaining > 0).map(|last| [&[index], &last.name[..]].concat());
+            room = room.saturating_sub(entries.iter().map(|entry| replicas_in(entry).max(1)).sum());
+            response.parts.push(Part { entries, path_index: index.into(), failure });
+            if let Some(cursor) = resumption {
+                return Ok(GetBatchedListingResponse { has_more: true, cursor, ..response });
             }
         }
-        let remaining = i32::try_from(count - entries.len()).unwrap_or(i32::MAX).cast_unsigned();
-        Ok(GetListingResponse { listing: Some(Listing { entries, remaining }) })
+        Ok(response)
     });
+}
+
+/// One page of what is at `path`, if anything is. It ends at the limit of entries, or of replicas.
+fn list(
+    locator: &Locator<'_>,
+    visitor: Visitor<'_>,
+    path: &DfsPath,
+    start_after: &[u8],
+    with_locations: bool,
+    limit: usize,
+) -> Read<Option<Listing>> {
+    let state = locator.state;
+    let describe = |id| if with_locations { locator.located_status(id) } else { view::status(state, id) };
+    let Some(id) = visitor.resolve(path, Intent::Find)?.target() else { return Ok(None) };
+    if !state.tree.inode(id).is_directory() {
+        return Ok(Some(Listing { entries: vec![describe(id)], remaining: 0 }));
+    }
+    visitor.require(id, Access::READ_EXECUTE)?;
+
+    let (children, count) = state.tree.children_after(id, start_after);
+    let (mut entries, mut replicas) = (Vec::with_capacity(count.min(limit)), 0);
+    for child in children.take(limit) {
+        let entry = FileStatus { name: state.tree.name(child).into(), ..describe(child) };
+        replicas += replicas_in(&entry);
+        entries.push(entry);
+        if replicas >= limit {
+            break;
+        }
+    }
+    let remaining = i32::try_from(count - entries.len()).unwrap_or(i32::MAX).cast_unsigned();
+    Ok(Some(Listing { entries, remaining }))
+}
+
+fn replicas_in(entry: &FileStatus) -> usize {
+    entry.locations.as_ref().map_or(0, |located| located.blocks.len() * entry.replication() as usize)
 }
 
 pub(super) fn block_locations(

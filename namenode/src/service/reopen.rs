@@ -7,11 +7,11 @@ use std::{sync::Arc, time::Instant};
 use howdah_wire::{
     DfsPath, Exception, Kind,
     proto::hdfs::*,
-    rpc::{CallId, Caller, Reply},
+    rpc::{CallId, Caller},
 };
 
 use super::{
-    execute,
+    Reply, execute,
     view::{self, Locator},
     write::claimant,
 };

@@ -6,85 +6,64 @@ use std::{
 };
 
 use howdah_wire::{
-    Exception,
     proto::{
-        hdfs::{
-            FsStats, GetDatanodeReportRequest, GetDatanodeReportResponse, ReplicatedBlockStats,
-            get_datanode_report_request::Filter,
-        },
-        howdah::{ClusterStatus, ClusterStatusRequest, DatanodeStatus},
+        hdfs::{FsStats, ReplicatedBlockStats},
+        howdah::{Activity, ActivityRequest, ClusterStatus, ClusterStatusRequest, Duty, Repairs},
+        node::Usage,
     },
     rpc::Caller,
 };
 
-use super::{node::NodeService, view};
+use super::{
+    census::{Census, Registrar},
+    fsck::{self, Inspector},
+    members,
+    node::NodeService,
+    read::Read,
+    view,
+};
 use crate::{
-    cluster::{Census, Cluster},
+    cluster::Cluster,
     core::{Core, HOLD_TIME_MAX, now_ms},
     ids::InodeId,
     state::State,
 };
 
-/// A census that took long is reused for this many times as long, so that asking often costs a twentieth of a core.
-const CENSUS_REUSE_FACTOR: u32 = 20;
-/// A census quicker than this is never reused.
-const CENSUS_TIME_NEGLIGIBLE: Duration = Duration::from_millis(20);
-
 pub(super) struct Status {
     core: Arc<Core>,
     nodes: Arc<NodeService>,
-    /// The last census, and until when it may be reused.
-    census: tokio::sync::Mutex<(Census, Instant)>,
+    registrar: Registrar,
 }
 
 impl Status {
     pub(super) fn new(core: Arc<Core>, nodes: Arc<NodeService>) -> Self {
-        Self { core, nodes, census: tokio::sync::Mutex::new((Census::default(), Instant::now())) }
+        Self { core, nodes, registrar: Registrar::default() }
     }
 
-    pub(super) fn datanode_report(
-        &self,
-        request: GetDatanodeReportRequest,
-        caller: &Caller,
-    ) -> GetDatanodeReportResponse {
-        let (cluster, now) = (self.core.cluster.read(), Instant::now());
-        let wanted = cluster.nodes().filter(|&(id, _)| match request.filter() {
-            Filter::All => true,
-            Filter::Live => cluster.is_alive(id, now),
-            Filter::Dead => !cluster.is_alive(id, now),
-            Filter::Retiring | Filter::EnteringMaintenance | Filter::InMaintenance => false,
-        });
-        GetDatanodeReportResponse { datanodes: wanted.map(|(_, node)| view::datanode(node, caller)).collect() }
+    pub(super) async fn fs_stats(self: Arc<Self>, caller: Arc<Caller>) -> Read<FsStats> {
+        let status = self.describe(&self.registrar.census(&self.core).await, &caller);
+        Ok(FsStats {
+            capacity: status.capacity_bytes,
+            used: status.used_bytes,
+            remaining: status.remaining_bytes,
+            under_replicated_blocks: status.under_replicated_block_count,
+            corrupt_blocks: status.damaged_block_count,
+            missing_blocks: status.missing_block_count,
+        })
     }
 
-    pub(super) async fn fs_stats(self: Arc<Self>) -> Result<FsStats, Exception> {
-        let census = self.census().await;
-        let cluster = self.core.cluster.read();
-        let mut stats = FsStats {
-            under_replicated_blocks: census.under_replicated,
-            corrupt_blocks: cluster.replicas.damaged_count() as u64,
-            missing_blocks: census.missing,
-            ..FsStats::default()
-        };
-        for (_, node) in cluster.living_nodes(Instant::now()) {
-            stats.capacity += node.usage.capacity_bytes;
-            stats.used += node.usage.used_bytes;
-            stats.remaining += node.usage.remaining_bytes;
-        }
-        Ok(stats)
-    }
-
-    pub(super) async fn block_stats(self: Arc<Self>) -> Result<ReplicatedBlockStats, Exception> {
-        let census = self.census().await;
-        let cluster = self.core.cluster.read();
+    pub(super) async fn block_stats(self: Arc<Self>, caller: Arc<Caller>) -> Read<ReplicatedBlockStats> {
+        let status = self.describe(&self.registrar.census(&self.core).await, &caller);
         Ok(ReplicatedBlockStats {
-            under_replicated: census.under_replicated,
-            corrupt: cluster.replicas.damaged_count() as u64,
-            missing: census.missing,
-            missing_with_one_replica: census.missing_with_one_replica,
-            // A node that has any is refused.
+            under_replicated: status.under_replicated_block_count,
+            corrupt: status.damaged_block_count,
+            missing: status.missing_block_count,
+            missing_with_one_replica: status.missing_unreplicated_block_count,
+            // Hadoop's tools would advise forcing safe mode off, which deletes these there and nothing here.
             in_future: 0,
-            pending_deletion: cluster.nodes().map(|(_, node)| node.orders_pending() as u64).sum(),
+            pending_deletion: status.datanodes.iter().map(|node| node.deletions_pending).sum(),
+            endangered: Some(status.endangered_block_count),
+            misplaced: Some(status.misplaced_block_count),
         })
     }
 
@@ -92,10 +71,9 @@ impl Status {
         self: Arc<Self>,
         request: ClusterStatusRequest,
         caller: Arc<Caller>,
-    ) -> Result<ClusterStatus, Exception> {
-        let core = &self.core;
+    ) -> Read<ClusterStatus> {
         let patience = Duration::from_millis(request.wait_until_writable_ms.into()).min(HOLD_TIME_MAX);
-        core.until(|core, waited| {
+        let waiting = self.core.until(|core, waited| {
             let state = core.state.read();
             let cluster = core.cluster.read();
             let in_service = cluster.living_nodes(Instant::now()).filter(|(_, node)| node.has_reported).count();
@@ -105,62 +83,85 @@ impl Status {
                 wanted => in_service >= wanted as usize || !self.nodes.refusals().is_empty(),
             };
             (is_over || waited >= patience).then_some(())
-        })
-        .await;
+        });
+        waiting.await;
+        let census = if request.without_census { Census::default() } else { self.registrar.census(&self.core).await };
+        Ok(self.describe(&census, &caller))
+    }
 
-        let census = self.census().await;
+    fn describe(&self, census: &Census, caller: &Caller) -> ClusterStatus {
+        let (core, mut warnings, user) = (&self.core, self.nodes.refusals(), self.core.users.identify(caller));
         let state = core.state.read();
-        let (cluster, now) = (core.cluster.read(), Instant::now());
-        let totals = state.files.weight(&state.tree, InodeId::ROOT);
-        let mut warnings = self.nodes.refusals();
-        let absent =
-            state.members().filter(|&(id, member)| !member.duty.has_left() && cluster.node(id).is_none()).count();
+        let cluster = core.cluster.read();
+        let (visitor, totals) = (state.visit(&user), state.files.weight(&state.tree, InodeId::ROOT));
+
+        let datanodes = members::statuses(&state, &cluster, caller);
+        let expected = || datanodes.iter().filter(|node| node.is_counted_on());
+        let absent = expected().filter(|node| node.last_contact_ms.is_none()).count();
         if absent > 0 {
-            warnings.push(format!(
-                "{absent} of {} DataNodes have not registered since the NameNode started",
-                state.members().len()
-            ));
+            let known = expected().count();
+            warnings.push(format!("{absent} of {known} DataNodes have not registered since the NameNode started"));
         }
-        Ok(ClusterStatus {
+        let serving = || datanodes.iter().filter(|node| node.live && node.duty() != Duty::Retired);
+        let sum =
+            |bytes: fn(&Usage) -> u64| serving().flat_map(|node| &node.usage).map(bytes).fold(0, u64::saturating_add);
+        let at_risk = census.files_at_risk.iter().map(|&(_, file)| file);
+        let at_risk = at_risk.filter(|&file| visitor.is_superuser() && fsck::is_visible(visitor, file));
+        let inspector = Inspector::new(&state, &cluster);
+
+        ClusterStatus {
             cluster_id: state.cluster_id().to_owned(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             started_ms: now_ms().saturating_sub(core.started.elapsed().as_millis() as u64),
+            superuser: core.users.system().name.to_string(),
             not_writable: obstacle(core, &state, &cluster).unwrap_or_default(),
+            is_in_safe_mode: core.is_in_safe_mode(),
+            awaits_accept_restore: core.is_behind(),
             warnings,
             file_count: totals.files.cast_unsigned(),
             directory_count: totals.directories.cast_unsigned(),
             open_file_count: totals.open_files.cast_unsigned(),
             block_count: state.files.blocks.len() as u64,
             missing_block_count: census.missing,
+            missing_unreplicated_block_count: census.missing_unreplicated,
             under_replicated_block_count: census.under_replicated,
+            endangered_block_count: census.endangered,
+            over_replicated_block_count: census.over_replicated,
+            misplaced_block_count: census.misplaced,
+            damaged_block_count: census.damaged,
             corrupt_replica_count: cluster.replicas.damaged_count() as u64,
-            datanodes: (cluster.nodes())
-                .map(|(id, node)| DatanodeStatus {
-                    info: Some(view::datanode(node, &caller)),
-                    live: node.has_reported && cluster.is_alive(id, now),
-                })
-                .collect(),
-            superuser: core.users.system().name.to_string(),
-        })
-    }
-
-    /// Counts the blocks that are at risk, a page at a time.
-    async fn census(&self) -> Census {
-        let mut last = self.census.lock().await;
-        let began = Instant::now();
-        if began >= last.1 {
-            let mut census = Census::default();
-            let pages = self.core.state.read().files.blocks.page_numbers();
-            for page in pages {
-                {
-                    let state = self.core.state.read();
-                    self.core.cluster.read().count_page(&state, page, began, &mut census);
-                }
-                tokio::task::consume_budget().await;
-            }
-            *last = (census, began + began.elapsed().saturating_sub(CENSUS_TIME_NEGLIGIBLE) * CENSUS_REUSE_FACTOR);
+            files_at_risk: at_risk.map(|file| inspector.summary(file)).filter(|file| file.is_affected()).collect(),
+            capacity_bytes: sum(|usage| usage.capacity_bytes),
+            used_bytes: sum(|usage| usage.used_bytes),
+            remaining_bytes: sum(|usage| usage.remaining_bytes),
+            repairs: Some(repairs(&cluster)),
+            datanodes,
         }
-        last.0
+    }
+}
+
+pub(super) fn activity(core: &Core, _: ActivityRequest, _: &Caller) -> Read<Activity> {
+    Ok(Activity {
+        calls: core.activity.calls(),
+        journal_syncs: Some(core.activity.journal_syncs.read("sync")),
+        index: core.state.read().index(),
+        checkpoint_index: core.checkpoints.written_index(),
+        audit_entries_dropped: core.activity.audit.dropped(),
+    })
+}
+
+fn repairs(cluster: &Cluster) -> Repairs {
+    let counters = &cluster.counters;
+    Repairs {
+        replicas_copied: counters.replicas_copied,
+        bytes_copied: counters.bytes_copied,
+        copies_failed: counters.copies_failed,
+        replicas_dropped: counters.replicas_dropped,
+        replicas_quarantined: counters.replicas_quarantined,
+        replicas_found_damaged: counters.replicas_found_damaged,
+        replicas_outvoted: counters.replicas_outvoted,
+        replicas_moved: counters.replicas_moved,
+        files_recovered: counters.files_recovered,
     }
 }
 

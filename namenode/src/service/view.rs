@@ -69,11 +69,15 @@ fn address(node: &Node, caller: &Caller) -> DatanodeInfo {
 
 /// How `caller` reaches a node, and how the node is doing.
 pub(super) fn datanode(node: &Node, caller: &Caller) -> DatanodeInfo {
+    let epoch_ms = |then: Instant| now_ms().saturating_sub(then.elapsed().as_millis() as u64);
     DatanodeInfo {
         capacity: Some(node.usage.capacity_bytes),
         used: Some(node.usage.used_bytes),
         remaining: Some(node.usage.remaining_bytes),
-        last_contact: Some(now_ms().saturating_sub(node.last_contact.elapsed().as_millis() as u64)),
+        used_by_cluster: Some(node.usage.used_bytes),
+        used_by_others: Some(node.usage.other_bytes()),
+        last_contact: Some(epoch_ms(node.last_contact)),
+        last_full_report: node.has_reported.then(|| epoch_ms(node.reporting_since)),
         transfer_count: Some(node.usage.transfer_count),
         replica_count: Some(u32::try_from(node.usage.replica_count).unwrap_or(u32::MAX)),
         ..address(node, caller)

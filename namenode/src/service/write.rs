@@ -6,14 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use howdah_wire::{
-    DfsPath, Exception, Kind,
-    proto::hdfs::*,
-    rpc::{Caller, Reply},
-};
+use howdah_wire::{DfsPath, Exception, Kind, proto::hdfs::*, rpc::Caller};
 
 use super::{
-    Translated, absent,
+    Reply, Translated, absent,
     namespace::{identifier, modes_of, replication},
     reopen::recover_if_lapsed,
     submit, verdict, version_of,

@@ -71,7 +71,6 @@ pub(crate) fn open(directory: &Path) -> Result<(State, Journal, Checkpoints), St
 }
 
 /// Makes an empty `directory` hold exactly `state`. The journal comes last, so one that is cut short is refused.
-#[cfg_attr(not(test), expect(dead_code))]
 pub(crate) fn install(directory: &Path, state: &State) -> io::Result<()> {
     for name in GENERATIONS {
         Generation::new(directory.join(name)).write(state.index(), state.pages(), &CancellationToken::new())?;

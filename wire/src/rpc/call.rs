@@ -65,6 +65,11 @@ impl<'a> Call<'a> {
         self.method
     }
 
+    /// The request as it arrived: its length, and then its fields.
+    pub fn body(&self) -> &'a [u8] {
+        self.body
+    }
+
     pub fn caller(&self) -> &'a Arc<Caller> {
         &self.session.caller
     }

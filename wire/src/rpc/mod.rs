@@ -21,5 +21,7 @@ pub use server::{Router, Service, serve};
 pub trait Method: prost::Message + Default {
     const PROTOCOL: &'static str;
     const NAME: &'static str;
+    /// Tells it from every other method in this build, for tables. It never travels.
+    const NUMBER: u8;
     type Response: prost::Message + Default + 'static;
 }

@@ -29,7 +29,8 @@ pub fn parse_size(text: &str) -> Option<u64> {
     count.checked_mul(1 << (10 * power))
 }
 
-pub(super) fn parse_duration(text: &str, default_unit: Duration) -> Option<Duration> {
+/// Reads a count with an optional unit, from `ns` to `d`.
+pub fn parse_duration(text: &str, default_unit: Duration) -> Option<Duration> {
     let (count, suffix) = split_count(text)?;
     let unit = match suffix.to_ascii_lowercase().as_str() {
         "" => default_unit,

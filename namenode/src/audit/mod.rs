@@ -1,0 +1,144 @@
+//! The audit log: who did what to which path, in Hadoop's line format.
+//!
+//! A call only queues its entry, and a thread of its own formats and writes it. No call waits for the log: when the
+//! queue is full or the disk refuses, entries are dropped and counted, and the log says how many. It is not synced.
+
+mod files;
+mod line;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
+
+use howdah_wire::settings::{Error, Settings};
+pub(crate) use line::{Entry, Permissions, Subject};
+use parking_lot::{Condvar, Mutex};
+
+use self::{files::Files, line::Lines};
+
+/// About 100,000 entries: most of a second of the fastest stream of changes.
+const QUEUED_BYTES_MAX: usize = 16 << 20;
+/// Lets entries gather into one write. A `kill -9` loses those of this long.
+const GATHERING_TIME: Duration = Duration::from_millis(20);
+
+/// Which calls are logged. Each level includes the one before.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    Off,
+    /// Changes, administration, and whatever was denied.
+    Changes,
+    All,
+}
+
+pub(crate) struct AuditLog {
+    pub(crate) level: Level,
+    directory: PathBuf,
+    bytes_max: u64,
+    queue: Mutex<Queue>,
+    changed: Condvar,
+    dropped: AtomicU64,
+}
+
+#[derive(Default)]
+struct Queue {
+    entries: Vec<Entry>,
+    bytes: usize,
+    is_closed: bool,
+}
+
+impl AuditLog {
+    /// Touches no file until there is an entry.
+    pub(crate) fn new(settings: &Settings, namenode_directory: &Path) -> Result<Self, Error> {
+        let level = settings.parsed("howdah.audit.level", "`changes`, `all` or `off`", |text| match text {
+            "off" => Some(Level::Off),
+            "changes" => Some(Level::Changes),
+            "all" => Some(Level::All),
+            _ => None,
+        })?;
+        Ok(Self {
+            level: level.unwrap_or(Level::Changes),
+            directory: namenode_directory.join(settings.trimmed("howdah.audit.directory").unwrap_or("audit".into())),
+            bytes_max: settings.size("howdah.audit.size", 256 << 20)?,
+            queue: Mutex::default(),
+            changed: Condvar::new(),
+            dropped: AtomicU64::new(0),
+        })
+    }
+
+    pub(crate) fn add(&self, entry: Entry) {
+        let mut queue = self.queue.lock();
+        if queue.bytes >= QUEUED_BYTES_MAX {
+            self.dropped.fetch_add(1, Ordering::Relaxed);
+            return;
+        }
+        queue.bytes += entry.size_bytes();
+        queue.entries.push(entry);
+        if queue.entries.len() == 1 {
+            self.changed.notify_one();
+        }
+    }
+
+    /// How many entries never reached the log.
+    pub(crate) fn dropped(&self) -> u64 {
+        self.dropped.load(Ordering::Relaxed)
+    }
+
+    /// Lets the writer end once it has written what is queued.
+    pub(crate) fn close(&self) {
+        self.queue.lock().is_closed = true;
+        self.changed.notify_one();
+    }
+
+    /// The body of the writer's thread.
+    pub(crate) fn run(&self) {
+        let (mut files, mut lines) = (Files::new(self.directory.clone(), self.bytes_max), Lines::default());
+        let (mut confessed, mut is_failing) = (0, false);
+        while let Some(entries) = self.take() {
+            let dropped = self.dropped();
+            entries.iter().for_each(|entry| lines.push(entry));
+            if dropped > confessed {
+                lines.push_gap(dropped - confessed);
+            }
+            let written = files.append(lines.take().as_bytes());
+            match &written {
+                Ok(()) => confessed = dropped,
+                Err(error) => {
+                    self.dropped.fetch_add(entries.len() as u64, Ordering::Relaxed);
+                    if !is_failing {
+                        tracing::warn!(directory = %self.directory.display(), %error, "cannot write the audit log");
+                    }
+                }
+            }
+            is_failing = written.is_err();
+        }
+    }
+
+    /// Waits for entries, unless there will be no more.
+    fn take(&self) -> Option<Vec<Entry>> {
+        let mut queue = self.queue.lock();
+        self.changed.wait_while(&mut queue, |queue| queue.entries.is_empty() && !queue.is_closed);
+        self.changed.wait_while_for(&mut queue, |queue| !queue.is_closed, GATHERING_TIME);
+        queue.bytes = 0;
+        Some(std::mem::take(&mut queue.entries)).filter(|entries| !entries.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{line::tests::entry, *};
+
+    #[test]
+    fn a_writer_that_lags_costs_entries_and_the_log_says_so() {
+        let root = tempfile::tempdir().unwrap();
+        let log = AuditLog::new(&Settings::default(), root.path()).unwrap();
+        let long_path = "/".repeat(QUEUED_BYTES_MAX / 2);
+        (0..5).for_each(|_| log.add(entry("ada", &long_path)));
+        log.close();
+        log.run();
+        let text = std::fs::read_to_string(root.path().join("audit/hdfs-audit.log")).unwrap();
+        assert_eq!((log.dropped(), text.lines().count()), (3, 3));
+        assert!(text.ends_with(" WARN FSNamesystem.audit: 3 entries were dropped\n"));
+    }
+}

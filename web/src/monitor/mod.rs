@@ -1,0 +1,109 @@
+//! What monitors read: `/healthz`, `/readyz`, Prometheus's `/metrics` and Hadoop's `/jmx`, for both roles.
+//!
+//! Nothing is kept here. Each answer is made from a fresh report of the NameNode's or the DataNode's.
+
+mod beans;
+mod exposition;
+mod jmx;
+mod metrics;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use howdah_client::{Activity, Client, ClusterStatus, Duty};
+use howdah_wire::proto::howdah::DatanodeActivity;
+use serde_json::{Value, json};
+
+use crate::visitor::{Clients, STRANGER, Visitor};
+
+/// A role that takes longer than this over a question that it answers from memory is stuck.
+const PROBE_TIME_MAX: Duration = Duration::from_secs(5);
+
+/// Why a role is not well, as a `503`.
+struct Unwell(String);
+
+impl IntoResponse for Unwell {
+    fn into_response(self) -> Response {
+        (StatusCode::SERVICE_UNAVAILABLE, self.0 + "\n").into_response()
+    }
+}
+
+impl From<howdah_client::Error> for Unwell {
+    fn from(error: howdah_client::Error) -> Unwell {
+        Unwell(error.to_string())
+    }
+}
+
+/// `obstacle` is empty if there is none.
+fn verdict(obstacle: String) -> Result<&'static str, Unwell> {
+    if obstacle.is_empty() { Ok("ok\n") } else { Err(Unwell(obstacle)) }
+}
+
+async fn promptly<T>(answer: impl Future<Output = T>) -> Result<T, Unwell> {
+    let silence = |_| Unwell(format!("no answer within {} s", PROBE_TIME_MAX.as_secs()));
+    tokio::time::timeout(PROBE_TIME_MAX, answer).await.map_err(silence)
+}
+
+pub(crate) fn namenode_router() -> Router<Clients> {
+    async fn brief(visitor: &Visitor) -> Result<ClusterStatus, Unwell> {
+        Ok(promptly(visitor.client.brief_status()).await??)
+    }
+    async fn report(client: &Client) -> Result<(ClusterStatus, Activity), Unwell> {
+        Ok(tokio::try_join!(client.cluster_status(), client.activity())?)
+    }
+
+    Router::new()
+        .route("/healthz", get(async |visitor: Visitor| brief(&visitor).await.and(verdict(String::new()))))
+        .route("/readyz", get(async |visitor: Visitor| verdict(brief(&visitor).await?.not_writable)))
+        .route("/metrics/targets", get(async |visitor: Visitor| brief(&visitor).await.map(|status| targets(&status))))
+        .route(
+            "/metrics",
+            get(async |visitor: Visitor| {
+                report(&visitor.client).await.map(|(status, activity)| metrics::of_namenode(&status, &activity))
+            }),
+        )
+        .route(
+            "/jmx",
+            get(async |visitor: Visitor, Query(query): Query<jmx::Query>| {
+                let (mut status, activity) = report(&visitor.client).await?;
+                // Where permissions are off a stranger is a superuser, and may yet be admitted only to metrics.
+                status.files_at_risk.retain(|_| visitor.client.user() != STRANGER);
+                Ok::<_, Unwell>(query.answer(beans::of_namenode(visitor.client.rpc().address(), &status, &activity)))
+            }),
+        )
+}
+
+/// The DataNodes' HTTP ports, for Prometheus's `http_sd_configs`.
+fn targets(status: &ClusterStatus) -> Json<Value> {
+    let nodes = status.datanodes.iter().filter(|node| !node.http_address.is_empty() && node.duty() != Duty::Retired);
+    let groups = nodes
+        .map(|node| json!({ "targets": [node.http_address], "labels": { "node": node.address, "rack": node.rack } }));
+    Json(groups.collect())
+}
+
+/// Asks a DataNode how it is doing, which may wait for its disks.
+type Probe = Arc<dyn Fn() -> DatanodeActivity + Send + Sync>;
+
+pub(crate) fn datanode_router(probe: Probe) -> Router {
+    async fn report(State(probe): State<Probe>) -> Result<DatanodeActivity, Unwell> {
+        promptly(tokio::task::spawn_blocking(move || probe())).await?.map_err(|error| Unwell(error.to_string()))
+    }
+
+    Router::new()
+        .route("/healthz", get(async |probe: State<Probe>| report(probe).await.and(verdict(String::new()))))
+        .route("/readyz", get(async |probe: State<Probe>| verdict(report(probe).await?.not_ready)))
+        .route("/metrics", get(async |probe: State<Probe>| report(probe).await.map(|node| metrics::of_datanode(&node))))
+        .route(
+            "/jmx",
+            get(async |probe: State<Probe>, Query(query): Query<jmx::Query>| {
+                report(probe).await.map(|node| query.answer(beans::of_datanode(&node)))
+            }),
+        )
+        .fallback(async || (StatusCode::NOT_FOUND, "A DataNode serves /healthz, /readyz, /metrics and /jmx\n"))
+        .with_state(probe)
+}
