@@ -12,6 +12,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
     let mut config = prost_build::Config::new();
     serialize_reports(&mut config);
+    config.type_attribute("worker.JobId", "#[derive(PartialOrd, Ord)]");
     config.include_file("proto.rs").service_generator(Box::new(Methods { count: 0 })).compile_fds(descriptors)?;
     Ok(())
 }

@@ -20,6 +20,7 @@ impl Client {
             output: output.to_string(),
             sources: sources.iter().map(DfsPath::to_string).collect(),
             without_marker: !mark_success,
+            ..PublishRequest::default()
         };
         // Not `self.call`: only the NameNode's own message says which of the paths is at fault.
         self.rpc().call(&request).await?;

@@ -125,6 +125,9 @@ pub(crate) struct Server {
     /// `files,jobs`, which lets them run code
     #[arg(long, value_name = "WHAT")]
     pub(crate) open_to_anyone: Option<Openness>,
+    /// Run jobs' commands and executables under this account, which then cannot read the DataNode's files; needs root
+    #[arg(long, value_name = "NAME")]
+    pub(crate) task_user: Option<String>,
     /// A name with dots under which browsers may reach this server, besides the host's own
     #[arg(long, value_name = "NAME")]
     pub(crate) host_name: Vec<String>,
@@ -208,7 +211,7 @@ impl Server {
 
     /// HADOOP_CONF_DIR plays no part: it usually names what an earlier start wrote.
     pub(crate) fn settings(&self) -> Result<Settings> {
-        self.overrides.apply(None, Settings::default())
+        self.overrides.apply(None, self.task_user.iter().map(|name| (howdah_worker::TASK_USER, name)).collect())
     }
 }
 

@@ -4,9 +4,8 @@
 
 use std::{cmp::Reverse, time::Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use howdah_mrjob::{Plan, Runner, programs::WordCount};
-use howdah_wire::proto::mapreduce::job_report::State;
 
 use crate::{
     arguments::{Demo, Server},
@@ -62,13 +61,8 @@ async fn count_words(Master { client, settings, .. }: &Master) -> Result<()> {
     say(&format!("\n$ mrjob wordcount {INPUT} {OUTPUT}\n"))?;
     let plan = Plan::of::<WordCount>().input(INPUT).output(OUTPUT);
     let submission = Runner::cluster(settings.clone()).submission(client, plan).await?;
-    let job = howdah_mrjob::submit(client, settings, submission).await?;
-    let mut report = job.report().await?;
-    while report.state() == State::Running {
-        report = job.report().await?;
-    }
-    ensure!(report.state() == State::Succeeded, "the job failed: {}", report.diagnostics());
-    say(&format!("{} has run {} maps and a reduce {}.\n", job.id(), DOCUMENTS.len(), after(started)))?;
+    let job = howdah_mrjob::run_quietly(client, &submission).await?;
+    say(&format!("{job} has run {} maps and a reduce {}.\n", DOCUMENTS.len(), after(started)))?;
 
     let part = format!("{OUTPUT}/part-r-00000");
     say(&format!("\n$ dfs -cat {part} | sort -k2,2nr | head\n"))?;

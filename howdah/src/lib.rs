@@ -22,6 +22,9 @@ use arguments::Command;
 
 /// Runs `howdah`. The arguments leave out the program's name.
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    if let Some(code) = howdah_worker::serve_if_keeper(&arguments) {
+        return code;
+    }
     let ran = match arguments::parse(arguments.clone()) {
         Command::Up(up) if up.detach && !up.detached => return detach::launch(arguments).unwrap_or_else(report),
         Command::Demo(demo) => process::run_server(demo::run(demo)),

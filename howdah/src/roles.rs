@@ -4,7 +4,6 @@
 
 use std::{
     net::SocketAddr,
-    num::NonZero,
     path::{Path, PathBuf},
 };
 
@@ -21,7 +20,7 @@ use howdah_wire::{
     rpc,
     settings::{self, DEFAULT_FS, Settings},
 };
-use howdah_worker::Worker;
+use howdah_worker::{Account, Worker};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
@@ -60,18 +59,16 @@ impl Master {
         );
         let settings = client_settings::compose(&settings, addresses, server.advertised_host());
         let client = own_client(&settings, &own_route_to(addresses.rpc).to_string())?;
-        let scheduler = Scheduler::start(howdah_scheduler::Config {
-            client: client.clone(),
-            settings: settings.clone(),
-            rpc_address: addresses.jobs,
-            web_address: addresses.web,
-        })?;
+        let scheduling = howdah_scheduler::Options::read(&settings)?;
 
         let lock = DirectoryLock::acquire(&dir)?;
         let namenode =
             NameNode::start(howdah_namenode::Config { dir: namenode_dir, settings: settings.clone() }).await?;
         client_settings::write(&dir, &settings)
             .with_context(|| format!("cannot write settings into {}", dir.display()))?;
+        let (epoch, rpc_address, web_address) = (namenode.epoch(), addresses.jobs, addresses.web);
+        let config = howdah_scheduler::Config { client: client.clone(), epoch, rpc_address, web_address };
+        let scheduler = Scheduler::start(config, scheduling);
         let mut router = rpc::Router::new();
         namenode.mount(&mut router);
         scheduler.mount(&mut router);
@@ -97,7 +94,7 @@ impl Master {
     }
 
     pub(crate) async fn stop(self) {
-        self.scheduler.stop().await;
+        self.scheduler.stop();
         self.serving.cancel();
         self.namenode.stop().await;
     }
@@ -131,6 +128,7 @@ impl Member {
             gate: gate.clone(),
         })
         .await?;
+        let account = task_account(&dir, &settings)?;
         let (pages, serving) = (howdah_web::datanode_router(datanode.probe()), CancellationToken::new());
         tokio::spawn(howdah_gate::http::serve(web, pages, gate.clone(), Audience::Metrics, serving.clone()));
         let worker = Worker::start(howdah_worker::Config {
@@ -141,7 +139,7 @@ impl Member {
             client,
             settings,
             gate,
-            slots: std::thread::available_parallelism().map_or(1, NonZero::get),
+            account,
         })?;
         Ok(Self { datanode, worker, _serving: serving.drop_guard() })
     }
@@ -150,6 +148,13 @@ impl Member {
         self.worker.stop().await;
         self.datanode.stop().await;
     }
+}
+
+/// The account of `--task-user`, which must not be able to read the DataNode's directories or the secret.
+fn task_account(dir: &Path, settings: &Settings) -> Result<Option<Account>> {
+    let mut private = howdah_datanode::named_volumes(settings)?;
+    private.extend([dir.to_owned()].into_iter().chain(settings.secret_file()));
+    settings.trimmed(howdah_worker::TASK_USER).map(|name| howdah_worker::task_account(&name, &private)).transpose()
 }
 
 /// A client with which a server's own parts reach the NameNode. It acts as the server's user, whatever
@@ -222,6 +227,7 @@ impl Cluster {
     }
 
     pub(crate) async fn stop(self) {
+        self.master.scheduler.stop();
         join_all(self.members.into_iter().map(Member::stop)).await;
         self.master.stop().await;
     }

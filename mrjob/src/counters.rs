@@ -38,6 +38,7 @@ built_in! {
         LaunchedReduces = "TOTAL_LAUNCHED_REDUCES", "Launched reduce tasks";
         OtherLocalMaps = "OTHER_LOCAL_MAPS", "Other local map tasks";
         DataLocalMaps = "DATA_LOCAL_MAPS", "Data-local map tasks";
+        RackLocalMaps = "RACK_LOCAL_MAPS", "Rack-local map tasks";
         MapMilliseconds = "MILLIS_MAPS", "Total time spent by all map tasks (ms)";
         ReduceMilliseconds = "MILLIS_REDUCES", "Total time spent by all reduce tasks (ms)";
     }
@@ -126,6 +127,13 @@ impl Counters {
         }))
     }
 
+    /// The reverse of [`to_list`](Self::to_list).
+    pub fn from_list(list: &[worker::Counter]) -> Result<Self> {
+        let mut counters = Self::default();
+        list.iter().try_for_each(|counter| counters.add_named(&counter.group, &counter.name, counter.value))?;
+        Ok(counters)
+    }
+
     /// The form in which a worker reports them.
     pub fn to_list(&self) -> Vec<worker::Counter> {
         (self.iter())
@@ -164,8 +172,7 @@ mod tests {
         task.add(BuiltIn::BytesRead, 7);
         task.add(BuiltIn::MapInputRecords, 0);
         task.add_named("Rows", "Bad", -2).unwrap();
-        let mut job = Counters::default();
-        task.to_list().iter().for_each(|counter| job.add_named(&counter.group, &counter.name, counter.value).unwrap());
+        let job = Counters::from_list(&task.to_list()).unwrap();
         assert_eq!(job, task);
         let titles: Vec<_> = job.to_groups().groups.into_iter().filter_map(|entry| entry.group?.title).collect();
         assert_eq!(titles, ["Map-Reduce Framework", "File Input Format Counters ", "Rows"]);

@@ -1,13 +1,16 @@
-//! Submits a job through YARN's client protocol, and follows it through MapReduce's.
+//! The calls that a client makes to the scheduler: YARN's to submit, MapReduce's to follow, and Howdah's own to look back.
 //!
-//! Everything that can be checked is checked before the scheduler hears of the job, so a refusal changes nothing.
+//! Every one of them may be repeated, so a caller that is patient gets through a restart of the scheduler.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use howdah_client::Client;
 use howdah_wire::{
     Kind,
     proto::{
-        mapreduce::{self, CountersRequest, JobReport, JobReportRequest, KillRequest},
+        history::{DescribeJobRequest, JobHistory, JobList, ListJobsRequest, State},
+        mapreduce::{JobReport, JobReportRequest, KillRequest, job_report},
         worker::{JobId, Submission},
         yarn::{LaunchContext, NamedBytes, NewApplicationRequest, SubmissionContext, SubmitRequest},
     },
@@ -15,8 +18,6 @@ use howdah_wire::{
     settings::Settings,
 };
 use prost::Message;
-
-use crate::OutputDirectory;
 
 /// The only type of application that the scheduler runs.
 pub const APPLICATION_TYPE: &str = "MAPREDUCE";
@@ -26,63 +27,114 @@ pub const SUBMISSION_NAME: &str = "howdah.submission.v1";
 pub const REDUCES_MAX: u32 = 100_000;
 /// Just under the largest call that a server reads.
 const SUBMISSION_BYTES_MAX: usize = 15 << 20;
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
-pub async fn submit(client: &Client, settings: &Settings, submission: Submission) -> Result<RunningJob> {
-    let output = OutputDirectory(client.resolve(&submission.definition.output)?);
-    ensure!(client.try_stat(&output.0).await?.is_none(), output.already_exists());
-    let (program, submission) = (submission.definition.program.clone(), submission.encode_to_vec());
-    ensure!(
-        submission.len() <= SUBMISSION_BYTES_MAX,
-        "The job's splits and settings take over {SUBMISSION_BYTES_MAX} bytes; give it fewer or larger splits"
-    );
-
-    let id = call(client, &NewApplicationRequest {}).await?.id.context("The scheduler gave the job no id")?;
-    let service_data = vec![NamedBytes { name: Some(SUBMISSION_NAME.into()), bytes: Some(submission) }];
-    let context = SubmissionContext {
-        id: Some(id),
-        name: Some(settings.get("mapreduce.job.name").unwrap_or(program)),
-        queue: settings.trimmed("mapreduce.job.queuename"),
-        launch: Some(LaunchContext { service_data }),
-        application_type: Some(APPLICATION_TYPE.into()),
-    };
-    call(client, &SubmitRequest { context: Some(context) }).await?;
-    Ok(RunningJob { client: client.clone(), id: id.into() })
+/// Runs a built-in job that has no side files, prints nothing, and returns its id once it has succeeded.
+pub async fn run_quietly(client: &Client, submission: &Submission) -> Result<JobId> {
+    let scheduler = Scheduler::of(client);
+    let job = scheduler.new_job_id().await?;
+    scheduler.submit(job, submission).await?;
+    loop {
+        let report = scheduler.report(job).await?;
+        match report.state() {
+            job_report::State::New | job_report::State::Running => {}
+            job_report::State::Succeeded => return Ok(job),
+            _ => bail!("Job {job} did not succeed: {}", report.diagnostics()),
+        }
+    }
 }
 
-/// A job that the scheduler has accepted. Dropping this leaves it running.
-pub struct RunningJob {
-    client: Client,
-    id: JobId,
+/// The scheduler, which answers on the NameNode's port.
+pub(crate) struct Scheduler<'a> {
+    client: &'a Client,
+    /// How long a call is repeated while the scheduler is away.
+    patience: Duration,
 }
 
-impl RunningJob {
-    pub fn id(&self) -> JobId {
-        self.id
+impl<'a> Scheduler<'a> {
+    pub(crate) fn of(client: &'a Client) -> Self {
+        Self { client, patience: Duration::ZERO }
+    }
+
+    /// As patient as Hadoop's client.
+    pub(crate) fn patient(client: &'a Client, settings: &Settings) -> Result<Self> {
+        let key = "yarn.resourcemanager.connect.max-wait.ms";
+        Ok(Self { client, patience: settings.duration(key, Duration::from_millis(1), Duration::from_secs(900))? })
+    }
+
+    pub(crate) fn uri(&self) -> &str {
+        self.client.uri()
+    }
+
+    pub(crate) async fn new_job_id(&self) -> Result<JobId> {
+        Ok(self.call(&NewApplicationRequest {}).await?.id.context("The scheduler gave the job no id")?.into())
+    }
+
+    /// Once this returns the job will run, even if the scheduler is killed.
+    pub(crate) async fn submit(&self, job: JobId, submission: &Submission) -> Result<()> {
+        let settings = crate::job_settings(&submission.definition);
+        ensure!(
+            submission.encoded_len() <= SUBMISSION_BYTES_MAX,
+            "The job's splits and settings take over {SUBMISSION_BYTES_MAX} bytes; give it fewer or larger splits"
+        );
+        let entry = NamedBytes { name: Some(SUBMISSION_NAME.into()), bytes: Some(submission.encode_to_vec()) };
+        let context = SubmissionContext {
+            id: Some(job.into()),
+            name: Some(settings.get("mapreduce.job.name").unwrap_or_else(|| submission.definition.program.clone())),
+            queue: settings.trimmed("mapreduce.job.queuename"),
+            launch: Some(LaunchContext { service_data: vec![entry] }),
+            application_type: Some(APPLICATION_TYPE.into()),
+        };
+        self.call(&SubmitRequest { context: Some(context) }).await.map(drop)
     }
 
     /// Returns when the job ends, or else after a moment. So call it in a loop, without a pause.
-    pub async fn report(&self) -> Result<JobReport> {
-        call(&self.client, &JobReportRequest { id: Some(self.id.into()) }).await?.report.with_context(|| {
-            format!("The scheduler has restarted and lost {}; remove the job's output and run it again", self.id)
-        })
-    }
-
-    pub async fn counters(&self) -> Result<mapreduce::Counters> {
-        Ok(call(&self.client, &CountersRequest { id: Some(self.id.into()) }).await?.counters.unwrap_or_default())
+    pub(crate) async fn report(&self, job: JobId) -> Result<JobReport> {
+        let report = self.call(&JobReportRequest { id: Some(job.into()) }).await?.report;
+        report.with_context(|| format!("The scheduler does not know {job}; see `mrjob list`"))
     }
 
     /// Asks for the job's end. One that is already committing still succeeds.
-    pub async fn kill(&self) -> Result<()> {
-        call(&self.client, &KillRequest { id: Some(self.id.into()) }).await.map(drop)
+    pub(crate) async fn kill(&self, job: JobId) -> Result<()> {
+        self.call(&KillRequest { id: Some(job.into()) }).await.map(drop)
     }
-}
 
-/// The scheduler answers on the NameNode's port.
-async fn call<M: Method>(client: &Client, request: &M) -> Result<M::Response> {
-    client.rpc().call(request).await.map_err(|error| match error {
-        rpc::Error::Remote(exception) if exception.kind == Kind::NoSuchProtocol => {
-            anyhow!("{} has no Howdah scheduler; name a Howdah cluster with HADOOP_CONF_DIR or -fs", client.uri())
+    pub(crate) async fn describe(&self, job: JobId, with_detail: bool, with_logs: bool) -> Result<JobHistory> {
+        self.call(&DescribeJobRequest { id: Some(job), with_detail, with_logs }).await
+    }
+
+    pub(crate) async fn list(&self) -> Result<JobList> {
+        self.call(&ListJobsRequest {}).await
+    }
+
+    /// Of the client's own user.
+    pub(crate) async fn may_have_running_jobs(&self) -> bool {
+        let Ok(JobList { jobs, unreadable_count: 0 }) = self.list().await else { return true };
+        jobs.iter().any(|job| job.state() == State::Running && job.user == self.client.user())
+    }
+
+    async fn call<M: Method>(&self, request: &M) -> Result<M::Response> {
+        let started = Instant::now();
+        loop {
+            let error = match self.client.rpc().call(request).await {
+                Ok(response) => return Ok(response),
+                Err(error) => error,
+            };
+            // A server that is stopping answers `Io`, and one that is starting `Retriable`.
+            let is_refusal =
+                matches!(&error, rpc::Error::Remote(answer) if !matches!(answer.kind, Kind::Retriable | Kind::Io));
+            if is_refusal || started.elapsed() >= self.patience {
+                return Err(match error {
+                    rpc::Error::Remote(exception) if exception.kind == Kind::NoSuchProtocol => {
+                        anyhow!(
+                            "{} has no Howdah scheduler; name a Howdah cluster with HADOOP_CONF_DIR or -fs",
+                            self.uri()
+                        )
+                    }
+                    error => howdah_client::Error::from(error).into(),
+                });
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
         }
-        error => howdah_client::Error::from(error).into(),
-    })
+    }
 }

@@ -99,6 +99,11 @@ impl NameNode {
         Ok(namenode)
     }
 
+    /// Rises with each start, so it fences whatever lived beside an earlier one.
+    pub fn epoch(&self) -> u64 {
+        self.core.state.read().epoch_index()
+    }
+
     /// Adds the NameNode's protocols to a router.
     pub fn mount(&self, router: &mut Router) {
         service::mount(&self.core, router);

@@ -50,25 +50,32 @@ impl Users {
     }
 
     pub(crate) fn identify(&self, caller: &Caller) -> Arc<User> {
-        if caller.user == self.system.name {
-            return Arc::clone(if caller.trust.is_insider() { &self.system } else { &self.claimed_superuser });
+        if caller.user == self.system.name && caller.trust.is_insider() {
+            self.system()
+        } else {
+            self.claiming(&caller.user)
         }
-        if let Some((_, user)) =
-            self.others.read().get(&caller.user).filter(|(since, _)| since.elapsed() < GROUPS_LIFETIME)
-        {
+    }
+
+    /// The user who goes by `name`, when nobody vouches for that.
+    pub(crate) fn claiming(&self, name: &Arc<str>) -> Arc<User> {
+        if *name == self.system.name {
+            return Arc::clone(&self.claimed_superuser);
+        }
+        if let Some((_, user)) = self.others.read().get(name).filter(|(since, _)| since.elapsed() < GROUPS_LIFETIME) {
             return Arc::clone(user);
         }
         // The host may ask a directory server.
-        let groups = tokio::task::block_in_place(|| groups_of(&caller.user));
+        let groups = tokio::task::block_in_place(|| groups_of(name));
         let is_superuser = !self.checks_permissions || groups.iter().any(|group| **group == *self.supergroup);
         let rank = if is_superuser { Rank::Superuser } else { Rank::Ordinary };
-        let user = Arc::new(User { name: Arc::clone(&caller.user), groups, rank });
+        let user = Arc::new(User { name: Arc::clone(name), groups, rank });
 
         let mut others = self.others.write();
         if others.len() >= CACHED_USERS_MAX {
             others.clear();
         }
-        others.insert(Arc::clone(&caller.user), (Instant::now(), Arc::clone(&user)));
+        others.insert(Arc::clone(name), (Instant::now(), Arc::clone(&user)));
         user
     }
 }

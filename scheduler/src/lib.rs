@@ -1,34 +1,67 @@
 //! The job scheduler. It answers YARN's client protocol, and is itself the master of every job.
 //!
-//! `state` decides, with no socket or clock. `driver` feeds it events and carries out what it asks for, and `calls`
-//! translates the three protocols. Nothing polls: every event is followed at once by whatever it makes possible.
+//! `state` decides, with no socket or clock. `driver` feeds it events, `chores` and `committer` carry out what it asks
+//! for, `store` keeps jobs across restarts, and `calls` translates the protocols. Nothing polls: every event is
+//! followed at once by whatever it makes possible.
 
 mod calls;
+mod chores;
 mod committer;
 mod driver;
+mod local_output;
+mod paths;
 mod state;
+mod store;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use howdah_client::Client;
 use howdah_gate::Audience;
 use howdah_wire::{
-    proto::{mapreduce::JobReportRequest, worker::WorkerStatus, yarn::SubmitRequest},
+    proto::{history::ListJobsRequest, mapreduce::JobReportRequest, worker::WorkerStatus, yarn::SubmitRequest},
     rpc::{Method, Router},
     settings::{self, Settings},
 };
 
 use crate::{
-    calls::{ApplicationCalls, JobCalls, WorkerCalls},
+    calls::{ClientCalls, WorkerCalls},
     driver::Driver,
     state::Timing,
+    store::{Retention, Store},
 };
+
+const WEEK_MS: u32 = 7 * 24 * 3_600 * 1_000;
+
+/// The scheduler's settings. They are read apart, so that a bad one is found before anything starts.
+pub struct Options {
+    timing: Timing,
+    retention: Retention,
+}
+
+impl Options {
+    pub fn read(settings: &Settings) -> Result<Self, settings::Error> {
+        let milliseconds = |key, default_ms| {
+            let unit = Duration::from_millis(1);
+            settings.duration(key, unit, default_ms * unit).map(|duration| duration.as_millis() as u64)
+        };
+        let timing = Timing {
+            worker_expiry_ms: milliseconds("yarn.nm.liveness-monitor.expiry-interval-ms", 10_000)?,
+            locality_wait_ms: milliseconds("howdah.scheduler.locality-wait", 2_000)?,
+        };
+        let retention = Retention {
+            age_ms: milliseconds("mapreduce.jobhistory.max-age-ms", WEEK_MS)?,
+            job_count: settings.number("yarn.resourcemanager.max-completed-applications", 1_000)?,
+        };
+        Ok(Self { timing, retention })
+    }
+}
 
 /// What a scheduler starts from.
 pub struct Config {
-    /// A client of the NameNode, as the superuser.
+    /// A client of the NameNode, as the cluster itself.
     pub client: Client,
-    pub settings: Settings,
+    /// Higher than that of any earlier start of the NameNode.
+    pub epoch: u64,
     /// Where the router that the scheduler is mounted on listens.
     pub rpc_address: SocketAddr,
     pub web_address: SocketAddr,
@@ -38,27 +71,22 @@ pub struct Config {
 pub struct Scheduler(Arc<Driver>);
 
 impl Scheduler {
-    /// Needs a Tokio runtime. It touches the NameNode only once it has a job.
-    pub fn start(config: Config) -> Result<Self, settings::Error> {
-        let milliseconds = |key, default_ms| {
-            let unit = Duration::from_millis(1);
-            config.settings.duration(key, unit, default_ms * unit).map(|duration| duration.as_millis() as u64)
-        };
-        let timing = Timing {
-            worker_expiry_ms: milliseconds("yarn.nm.liveness-monitor.expiry-interval-ms", 10_000)?,
-            locality_wait_ms: milliseconds("howdah.scheduler.locality-wait", 2_000)?,
-        };
-        Ok(Self(Driver::start(config, timing)))
+    /// Needs a Tokio runtime. It takes up the unfinished jobs as soon as the NameNode answers.
+    pub fn start(config: Config, options: Options) -> Self {
+        let store = Store::new(config.client.clone(), config.epoch, options.retention);
+        Self(Driver::start(config, options.timing, store))
     }
 
     pub fn mount(&self, router: &mut Router) {
-        router.mount(SubmitRequest::PROTOCOL, Audience::Jobs, Arc::new(ApplicationCalls(Arc::clone(&self.0))));
-        router.mount(JobReportRequest::PROTOCOL, Audience::Jobs, Arc::new(JobCalls(Arc::clone(&self.0))));
+        for protocol in [SubmitRequest::PROTOCOL, JobReportRequest::PROTOCOL, ListJobsRequest::PROTOCOL] {
+            router.mount(protocol, Audience::Jobs, Arc::new(ClientCalls(Arc::clone(&self.0))));
+        }
         router.mount(WorkerStatus::PROTOCOL, Audience::Nodes, Arc::new(WorkerCalls(Arc::clone(&self.0))));
     }
 
-    /// Kills the jobs that are running and removes what they wrote, so call it while the NameNode still answers.
-    pub async fn stop(self) {
-        self.0.stop().await;
+    /// Decides nothing more, so that no job fails because the cluster goes down around it. The next scheduler runs the
+    /// unfinished ones again.
+    pub fn stop(&self) {
+        self.0.stop.cancel();
     }
 }

@@ -66,6 +66,7 @@ kinds! {
     LeaseExpired = "org.apache.hadoop.hdfs.server.namenode.LeaseExpiredException",
     NotReplicatedYet = "org.apache.hadoop.hdfs.server.namenode.NotReplicatedYetException",
     ReplicaNotFound = "org.apache.hadoop.hdfs.server.datanode.ReplicaNotFoundException",
+    Retriable = "org.apache.hadoop.ipc.RetriableException",
     RpcServer = "org.apache.hadoop.ipc.RpcServerException",
     NoSuchMethod = "org.apache.hadoop.ipc.RpcNoSuchMethodException",
     NoSuchProtocol = "org.apache.hadoop.ipc.RpcNoSuchProtocolException",

@@ -1,6 +1,6 @@
 //! The ids of jobs and attempts: how Hadoop spells them, and their forms in each protocol.
 
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use crate::proto::{
     mapreduce,
@@ -11,6 +11,15 @@ use crate::proto::{
 impl fmt::Display for JobId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "job_{}_{:04}", self.scheduler_started_ms, self.number)
+    }
+}
+
+impl FromStr for JobId {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (started, number) = text.strip_prefix("job_").and_then(|numbers| numbers.split_once('_')).ok_or(())?;
+        Ok(Self { scheduler_started_ms: started.parse().map_err(drop)?, number: number.parse().map_err(drop)? })
     }
 }
 

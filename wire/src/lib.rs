@@ -1,6 +1,7 @@
 //! Hadoop's wire protocols: RPC, messages, packets, checksums, exceptions, paths and settings.
 
 pub mod checksum;
+pub mod envelope;
 mod exception;
 mod health;
 mod job_id;

@@ -1,84 +1,151 @@
-//! Runs one attempt: opens its input and output as the job's user, and gives the engine a thread and a core.
+//! Runs one attempt: fetches what it needs, waits for its turn, and gives it a thread.
 //!
-//! The cores belong to the process, not to a worker. Attempts wait their turn for one, so several workers in a process
-//! use the machine fully without crowding its caches or multiplying its memory.
+//! The cores belong to the process, not to a worker, so several workers in a process use the machine fully without
+//! crowding its caches or multiplying its memory. A command may be waiting for anything, so it takes no core.
 
 use std::{
     num::NonZero,
     sync::{Arc, LazyLock},
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
-pub(crate) use howdah_mrjob::task::Finished;
+use howdah_client::Client;
 use howdah_mrjob::{
     counters::BuiltIn,
-    engine::Control,
+    engine::Scratch,
+    output::OutputDirectory,
     storage::Location,
-    task::{Attempt, Host, Work},
-    workplace::TaskProcess,
+    streaming,
+    task::{Attempt, Finished, Work},
+    workplace::{Oversight, Workplace},
 };
-use howdah_wire::proto::worker::Launch;
-use tokio::{sync::Semaphore, task::spawn_blocking};
+use howdah_wire::proto::worker::{AttemptId, Launch, running_attempt::Stage};
+use parking_lot::Mutex;
+use tokio::{runtime::Handle, task::spawn_blocking};
 
-use crate::{Shared, jobs::Job, shuffle};
+use crate::{
+    Shared,
+    jobs::{Job, Runner},
+    shuffle,
+    turns::{Turn, Turns},
+};
 
-static CORE_COUNT: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
-static CORES: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*CORE_COUNT));
+static CORES: LazyLock<Arc<Turns>> =
+    LazyLock::new(|| Turns::new(std::thread::available_parallelism().map_or(1, NonZero::get)));
 
-pub(crate) async fn run(shared: &Shared, job: Arc<Job>, launch: Launch, control: Arc<Control>) -> Result<Finished> {
-    let Launch { id, split, sources, .. } = launch;
-    let (scratch, datanode) = (Arc::new(shared.new_scratch()), shared.datanode.clone());
-    let (work, spare_cores) = match split {
-        Some(split) => (Work::Map(split), 0),
-        // Where the job has reduces enough for the cores, they need not share out their own work.
-        None => (
-            Work::Reduce(shuffle::gather(shared, &job, id, &sources, &scratch).await?),
-            (*CORE_COUNT / job.reduces as usize).saturating_sub(1),
-        ),
+/// What the session sees of an attempt.
+pub(crate) struct Watched {
+    pub(crate) oversight: Oversight,
+    /// With its start.
+    stage: Mutex<(Stage, Instant)>,
+    turns: Mutex<Vec<Turn>>,
+}
+
+impl Watched {
+    pub(crate) fn new() -> Self {
+        let stage = Mutex::new((Stage::Queued, Instant::now()));
+        Self { oversight: Oversight::default(), stage, turns: Mutex::default() }
+    }
+
+    /// With how long it has lasted.
+    pub(crate) fn stage(&self) -> (Stage, Duration) {
+        let (stage, since) = *self.stage.lock();
+        (stage, since.elapsed())
+    }
+
+    /// Gives the turns back at once, since a thread that hangs cannot be ended.
+    pub(crate) fn cancel(&self) {
+        self.oversight.cancel();
+        self.end_turns();
+    }
+
+    fn enter(&self, stage: Stage) {
+        *self.stage.lock() = (stage, Instant::now());
+    }
+
+    fn end_turns(&self) {
+        self.turns.lock().clear();
+    }
+}
+
+pub(crate) async fn run(shared: Arc<Shared>, job: Arc<Job>, launch: Launch, watched: Arc<Watched>) -> Result<Finished> {
+    let Launch { id, split, sources, is_twin } = launch;
+    if job.has_files() {
+        watched.enter(Stage::Localizing);
+        let (shared, job) = (Arc::clone(&shared), Arc::clone(&job));
+        spawn_blocking(move || job.load(&shared).map(drop)).await??;
+    }
+    let (work, own_scratch) = match split {
+        Some(split) => (Work::Map(split), None),
+        None => {
+            watched.enter(Stage::Fetching);
+            let scratch = Arc::new(shared.new_scratch());
+            (Work::Reduce(shuffle::gather(&shared, &job, id, &sources, &scratch).await?), Some(scratch))
+        }
     };
-    let computed = compute(spare_cores, move |cores| {
-        let scratch = if id.task.is_reduce { &scratch } else { &job.map_scratch };
-        let directory = Location::Cluster(job.output.attempt(id)?);
-        job.loaded.run(Attempt {
-            id,
-            work,
-            directory,
-            near: Some(&datanode),
-            cores,
-            scratch,
-            control: &control,
-            host: &NoHost,
-        })
+
+    watched.enter(Stage::Queued);
+    let definition = &job.opening.definition;
+    let is_streaming = definition.executable.is_none() && definition.program == streaming::NAME;
+    let mut turns = vec![if is_streaming { &shared.slots } else { &CORES }.take(id.job, is_twin).await];
+    if id.task.is_reduce && !is_streaming {
+        // Where the job has reduces enough for the cores, they need not share out their own work.
+        let spare_count = (CORES.limit / definition.reduces.max(1) as usize).saturating_sub(1);
+        turns.extend((0..spare_count).map_while(|_| CORES.take_spare(id.job)));
+    }
+    let cores = turns.len();
+    *watched.turns.lock() = turns;
+    watched.enter(Stage::Working);
+
+    let mut finished = spawn_blocking(move || {
+        let scratch = own_scratch.as_deref().unwrap_or(&job.map_scratch);
+        let finished = compute(&shared, &job, &watched, scratch, id, work, cores);
+        watched.end_turns();
+        finished
     })
-    .await?;
-    let mut finished = spawn_blocking(|| computed.close()).await??;
+    .await??;
     if id.task.is_reduce {
         finished.counters.add(BuiltIn::ShuffledMaps, sources.iter().map(|source| source.maps.len() as u64).sum());
     }
     Ok(finished)
 }
 
-struct NoHost;
-
-impl Host for NoHost {
-    fn spawn(&self, _: &std::process::Command) -> std::io::Result<TaskProcess> {
-        Err(std::io::Error::other("this worker starts no programs"))
+fn compute(
+    shared: &Shared,
+    job: &Job,
+    watched: &Watched,
+    scratch: &Scratch,
+    id: AttemptId,
+    work: Work,
+    cores: usize,
+) -> Result<Finished> {
+    let (loaded, oversight) = (job.load(shared)?, &watched.oversight);
+    oversight.control.check()?;
+    let output = OutputDirectory::of(&job.opening.definition)?.attempt(id)?;
+    let finished = match &loaded.runner {
+        Runner::Executable(pool) => pool.run(&job.directory, oversight, scratch, id, work, cores)?,
+        Runner::BuiltIn(program) => {
+            let host = &Workplace::new(&job.directory, &id.to_string(), oversight);
+            let (directory, near, control) = (output.clone(), Some(&shared.datanode), &oversight.control);
+            let computed = program.run(Attempt { id, work, directory, near, cores, scratch, control, host })?;
+            // The rest waits for disks.
+            watched.end_turns();
+            computed.close()?
+        }
+    };
+    if finished.map_output.is_none() && finished.counters.get(BuiltIn::BytesWritten) == 0 {
+        make_if_missing(&loaded.client, &output)?;
     }
-
-    fn directory(&self) -> &std::path::Path {
-        "/".as_ref()
-    }
-
-    fn log(&self, _: &[u8]) {}
+    Ok(finished)
 }
 
-/// Runs `work` on a thread of its own once a core is free, and tells it how many it has. It gets up to `spare_cores`
-/// more, if nobody else wants them.
-async fn compute<T: Send + 'static>(
-    spare_cores: usize,
-    work: impl FnOnce(usize) -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let mut cores = CORES.acquire().await?;
-    (0..spare_cores).map_while(|_| CORES.try_acquire().ok()).for_each(|spare| cores.merge(spare));
-    spawn_blocking(move || work(cores.num_permits())).await?
+/// A commit wants every attempt's directory, so that one which has gone missing is never taken for an empty one.
+fn make_if_missing(client: &Client, directory: &Location) -> Result<()> {
+    match directory {
+        Location::Cluster(path) => Handle::current().block_on(client.mkdir(path))?,
+        Location::Local(path) if path.is_dir() => {}
+        Location::Local(path) => std::fs::create_dir(path)?,
+    }
+    Ok(())
 }

@@ -1,72 +1,129 @@
 //! What a worker keeps for each job, from its first attempt there until the scheduler releases it.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use anyhow::{Context, Result};
-
+use howdah_client::Client;
 use howdah_mrjob::{
-    OutputDirectory, Programs,
+    Programs,
     engine::{MapOutput, Run, Scratch},
     job_client, job_settings,
+    process::Pool,
     task::LoadedJob,
+    workplace::{JobDirectory, Launcher},
 };
-use howdah_wire::{
-    DfsPath,
-    proto::worker::{JobId, Launch},
-};
+use howdah_wire::proto::worker::{JobId, JobOpening};
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
-use crate::Shared;
+use crate::{
+    Shared,
+    localize::{self, Localizer},
+};
 
 #[derive(Default)]
-pub(crate) struct Jobs(Mutex<HashMap<JobId, Arc<Job>>>);
+pub(crate) struct Jobs {
+    open: Mutex<HashMap<JobId, Arc<Job>>>,
+    /// Tells a job's directory from the one that it had before a restart of the scheduler, which may still be going.
+    opened_count: AtomicU64,
+}
 
 impl Jobs {
     pub(crate) fn ids(&self) -> Vec<JobId> {
-        self.0.lock().keys().copied().collect()
+        self.open.lock().keys().copied().collect()
     }
 
     pub(crate) fn get(&self, id: JobId) -> Option<Arc<Job>> {
-        self.0.lock().get(&id).cloned()
+        self.open.lock().get(&id).cloned()
     }
 
-    pub(crate) fn get_or_open(&self, shared: &Shared, launch: &Launch) -> Result<Arc<Job>> {
-        if let Some(job) = self.get(launch.id.job) {
-            return Ok(job);
-        }
-        let job = Arc::new(Job::open(shared, launch)?);
-        self.0.lock().insert(launch.id.job, Arc::clone(&job));
-        Ok(job)
+    pub(crate) fn open(&self, shared: &Shared, opening: JobOpening) {
+        let name =
+            format!("{}-{:x}", opening.id, shared.id.wrapping_add(self.opened_count.fetch_add(1, Ordering::Relaxed)));
+        let mut environment = vec![("HADOOP_USER_NAME".into(), opening.user.clone().into())];
+        environment.extend(
+            shared.gate.ticket(&opening.user).map(|ticket| (howdah_gate::TICKET_VARIABLE.into(), ticket.into())),
+        );
+        let launcher = Launcher { account: shared.account.clone(), environment };
+        let job = Job {
+            loaded: Mutex::default(),
+            directory: JobDirectory::new(shared.tasks_dir.join(name), launcher, shared.client.uri().into()),
+            map_scratch: shared.new_scratch(),
+            map_outputs: Mutex::default(),
+            released: CancellationToken::new(),
+            opening,
+        };
+        self.open.lock().insert(job.opening.id, Arc::new(job));
     }
 
     pub(crate) fn release(&self, id: JobId) {
-        let job = self.0.lock().remove(&id);
-        // Closing a large scratch file takes a while.
+        let Some(job) = self.open.lock().remove(&id) else { return };
+        job.released.cancel();
+        // Ending processes and closing a large scratch file take a while.
         tokio::task::spawn_blocking(|| drop(job));
     }
 }
 
 pub(crate) struct Job {
-    pub(crate) loaded: LoadedJob,
-    pub(crate) reduces: u32,
-    pub(crate) output: OutputDirectory,
-
+    pub(crate) opening: JobOpening,
+    /// Declared before the directory, so that its processes end first.
+    loaded: Mutex<Option<Arc<Loaded>>>,
+    pub(crate) directory: JobDirectory,
     /// Shared by the maps, so that any number of them take one descriptor.
     pub(crate) map_scratch: Scratch,
     map_outputs: Mutex<HashMap<u32, MapOutput>>,
+    released: CancellationToken,
+}
+
+pub(crate) struct Loaded {
+    /// Acts as the job's user.
+    pub(crate) client: Client,
+    pub(crate) runner: Runner,
+}
+
+pub(crate) enum Runner {
+    BuiltIn(LoadedJob),
+    Executable(Pool),
 }
 
 impl Job {
-    fn open(shared: &Shared, Launch { user, definition, .. }: &Launch) -> Result<Self> {
-        let client = job_client(&shared.client, &job_settings(definition), user)?;
-        Ok(Self {
-            loaded: LoadedJob::new(&Programs::built_in(), definition, Some(client), &shared.dir)?,
-            reduces: definition.reduces,
-            output: OutputDirectory(DfsPath::new(&definition.output)?),
+    pub(crate) fn has_files(&self) -> bool {
+        let definition = &self.opening.definition;
+        definition.executable.is_some() || !definition.resources.is_empty()
+    }
 
-            map_scratch: shared.new_scratch(),
-            map_outputs: Mutex::default(),
-        })
+    /// Blocks while the job's files are fetched, by this attempt or another. After a failure the next one tries again.
+    pub(crate) fn load(&self, shared: &Shared) -> Result<Arc<Loaded>> {
+        let mut loaded = self.loaded.lock();
+        if let Some(loaded) = &*loaded {
+            return Ok(Arc::clone(loaded));
+        }
+        let JobOpening { user, definition, .. } = &self.opening;
+        let client = job_client(&shared.client, &job_settings(definition), user)?;
+        let (localizer, files) = (Localizer { client: &client, released: &self.released }, self.directory.files());
+        if self.has_files() {
+            self.directory
+                .create()
+                .and_then(|_| localize::clear(&files))
+                .with_context(|| format!("cannot make {files:?}"))?;
+            definition.resources.iter().try_for_each(|file| localizer.fetch(file, &files, &file.name))?;
+        }
+        let runner = match &definition.executable {
+            None => Runner::BuiltIn(LoadedJob::new(&Programs::built_in(), definition, Some(client.clone()), &files)?),
+            Some(executable) => {
+                let cache = shared.tasks_dir.join("executables");
+                let path = localizer.fetch_executable(executable, self.directory.create()?, &cache)?;
+                let (opening, datanode) = (self.opening.clone(), shared.datanode.clone());
+                Runner::Executable(Pool::new(path, opening, &self.directory, datanode, shared.process_memory_bytes))
+            }
+        };
+        Ok(Arc::clone(loaded.insert(Arc::new(Loaded { client, runner }))))
     }
 
     pub(crate) fn keep(&self, map: u32, output: MapOutput) {

@@ -1,38 +1,55 @@
 //! A worker: runs the attempts that the scheduler gives it beside one DataNode, and serves their map output.
 //!
-//! It keeps nothing that matters. Map output is in memory or in files without names, and whatever is lost with the
-//! worker is run again elsewhere.
+//! It keeps nothing that matters. Map output is in memory or in files without names, keepers remove its tasks'
+//! processes and directories even if it is killed, and whatever is lost with it is run again elsewhere.
 
+mod account;
 mod attempt;
 mod jobs;
+mod localize;
 mod session;
 mod shuffle;
+mod turns;
 
 use std::{
+    fs::{self, Permissions},
     net::{IpAddr, SocketAddr},
-    path::PathBuf,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
-use anyhow::Result;
+pub use account::task_account;
+use anyhow::{Context, Result, ensure};
 use howdah_client::Client;
 use howdah_gate::{Audience, Gate};
-use howdah_mrjob::engine::{MemoryBudget, Scratch};
+pub use howdah_mrjob::workplace::{Account, serve_if_keeper};
+use howdah_mrjob::{
+    engine::{MemoryBudget, Scratch},
+    workplace::remove_tree,
+};
 use howdah_wire::{proto::hdfs::DatanodeId, rpc, settings::Settings};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::{jobs::Jobs, session::Session, shuffle::Fetcher};
+use crate::{jobs::Jobs, session::Session, shuffle::Fetcher, turns::Turns};
 
-/// What is sorted, merged or kept beyond this goes to disk.
+/// Half keeps map output, and half is divided among the attempts that sort and merge.
 const MEMORY: &str = "howdah.worker.memory";
-const MEMORY_DEFAULT_BYTES: u64 = 512 << 20;
+const MEMORY_PER_SLOT_DEFAULT_BYTES: u64 = 256 << 20;
+/// How many attempts to take at once. The number of cores suits, however many workers the process has: they take turns.
+const SLOTS: &str = "yarn.nodemanager.resource.cpu-vcores";
+const SLOTS_MAX: usize = 4_096;
+const LOCAL_DIRECTORY: &str = "yarn.nodemanager.local-dirs";
 
-/// What a worker starts from.
+/// The setting behind `--task-user`.
+pub const TASK_USER: &str = "howdah.worker.task-user";
+
+/// What a worker starts from. Its program must call [`serve_if_keeper`] before anything else.
 pub struct Config {
-    /// An existing directory, on whose disk intermediate data goes when memory is short. No name appears in it.
+    /// An existing directory, on whose disk intermediate data goes when memory is short.
     pub dir: PathBuf,
-    /// Map output is served on a free port of this address.
+    /// Map output is served on this address.
     pub listen: IpAddr,
     /// The scheduler's `host:port`, which is the NameNode's.
     pub scheduler: String,
@@ -40,15 +57,15 @@ pub struct Config {
     pub client: Client,
     pub settings: Settings,
     pub gate: Gate,
-    /// How many attempts to take at once. The number of cores suits, however many workers the process has: they take
-    /// turns at the cores.
-    pub slots: usize,
+    /// From [`task_account`], for the name in [`TASK_USER`].
+    pub account: Option<Account>,
 }
 
 /// A running worker.
 pub struct Worker {
     stop: CancellationToken,
     session: JoinHandle<()>,
+    tasks_dir: PathBuf,
 }
 
 /// What a worker's attempts and its HTTP server share.
@@ -57,8 +74,15 @@ struct Shared {
     id: u64,
     datanode: DatanodeId,
     client: Client,
+    gate: Gate,
+    account: Option<Account>,
     dir: PathBuf,
+    /// Holds a directory for each job that needs one.
+    tasks_dir: PathBuf,
     budget: MemoryBudget,
+    /// What a job's own executable may take, in each process.
+    process_memory_bytes: u64,
+    slots: Arc<Turns>,
     jobs: Jobs,
     fetcher: Fetcher,
 }
@@ -72,24 +96,81 @@ impl Shared {
 impl Worker {
     /// Needs a multi-thread Tokio runtime. Returns without waiting for the scheduler.
     pub fn start(config: Config) -> Result<Self> {
-        let Config { dir, listen, scheduler, datanode, client, settings, gate, slots } = config;
-        let budget = MemoryBudget::new(settings.size(MEMORY, MEMORY_DEFAULT_BYTES)?.try_into()?, slots);
-        let listener = howdah_gate::listen(SocketAddr::new(listen, 0))?;
-        let shuffle_address = listener.local_addr()?;
+        let Config { dir, listen, scheduler, datanode, client, settings, gate, account } = config;
+        let slots = settings.number(SLOTS, std::thread::available_parallelism().map_or(1, usize::from))?;
+        ensure!(slots <= SLOTS_MAX, settings.invalid(SLOTS, format!("at most {SLOTS_MAX}")));
+        let memory_bytes = settings.size(MEMORY, slots as u64 * MEMORY_PER_SLOT_DEFAULT_BYTES)?;
+        ensure!(
+            account.is_none() || gate.ticket(client.user()).is_some(),
+            "--task-user needs --secret-file, from which tasks get their tickets to the cluster's files"
+        );
+        let tasks_dir = tasks_directory(&dir, &datanode, &settings, account.as_ref())?;
+        let listener = howdah_gate::listen(SocketAddr::new(listen, settings.number("mapreduce.shuffle.port", 0)?))?;
+        let shuffle_address = advertised(listener.local_addr()?, &datanode);
         let scheduler = rpc::Client::new(scheduler, client.user()).proving(gate.credential());
-        let (id, jobs, fetcher) = (uuid::Uuid::new_v4().as_u64_pair().0, Jobs::default(), Fetcher(gate.credential()));
-        let shared = Arc::new(Shared { id, datanode, client, dir, budget, jobs, fetcher });
+        let shared = Arc::new(Shared {
+            id: uuid::Uuid::new_v4().as_u64_pair().0,
+            tasks_dir: tasks_dir.clone(),
+            budget: MemoryBudget::new(memory_bytes.try_into()?, slots),
+            process_memory_bytes: memory_bytes / slots.max(1) as u64,
+            slots: Turns::new(slots),
+            jobs: Jobs::default(),
+            fetcher: Fetcher(gate.credential()),
+            gate: gate.clone(),
+            datanode,
+            client,
+            account,
+            dir,
+        });
 
         let stop = CancellationToken::new();
         let router = shuffle::router(Arc::clone(&shared));
         tokio::spawn(howdah_gate::http::serve(listener, router, gate, Audience::Nodes, stop.clone()));
-        let session = Session::new(shared, scheduler, shuffle_address, slots.try_into()?);
-        Ok(Self { session: tokio::spawn(session.run(stop.clone())), stop })
+        let session = tokio::spawn(Session::new(shared, scheduler, shuffle_address).run(stop.clone()));
+        Ok(Self { stop, session, tasks_dir })
     }
 
     /// Cancels the attempts, and tells the scheduler so that it need not wait to notice.
     pub async fn stop(self) {
         self.stop.cancel();
         self.session.await.expect("the session does not panic");
+        // What a task is still writing goes with its job's directory, and the rest at the next start.
+        let _ = tokio::task::spawn_blocking(move || remove_tree(&self.tasks_dir)).await;
     }
+}
+
+/// The DataNode's host, unless it leaves that to the NameNode.
+fn advertised(bound: SocketAddr, datanode: &DatanodeId) -> String {
+    match datanode.ip_address.parse::<IpAddr>() {
+        Ok(address) => SocketAddr::new(address, bound.port()).to_string(),
+        Err(_) => format!("{}:{}", datanode.ip_address, bound.port()),
+    }
+}
+
+/// Clears away what an earlier start left. An account for tasks cannot enter the DataNode's directory, so then they
+/// work elsewhere.
+fn tasks_directory(dir: &Path, node: &DatanodeId, settings: &Settings, account: Option<&Account>) -> Result<PathBuf> {
+    let elsewhere = settings.trimmed(LOCAL_DIRECTORY).or(account.map(|_| "/var/tmp".into()));
+    let Some(parent) = elsewhere else {
+        let directory = std::path::absolute(dir.join("tasks"))?;
+        // The keepers of a killed worker may be at it too.
+        let _ = remove_tree(&directory);
+        return Ok(directory);
+    };
+    ensure!(!parent.contains(','), settings.invalid(LOCAL_DIRECTORY, "one directory"));
+    let directory = std::path::absolute(parent)?.join(format!("howdah-tasks-{}", node.uuid));
+    // Others may write in the parent, so only a directory that is made here and now is trusted.
+    let made = remove_tree(&directory).or_else(|_| remove_tree(&directory)).and_then(|()| fs::create_dir(&directory));
+    let mode = if account.is_some() { 0o711 } else { 0o700 };
+    made.and_then(|()| fs::set_permissions(&directory, Permissions::from_mode(mode)))
+        .with_context(|| format!("cannot make {directory:?} for tasks; name another place with {LOCAL_DIRECTORY}"))?;
+    if let Some(account) = account {
+        let is_reachable = account::can_reach(account, &directory)?;
+        ensure!(
+            is_reachable,
+            "{:?} cannot reach {directory:?}; name another place with {LOCAL_DIRECTORY}",
+            account.name
+        );
+    }
+    Ok(directory)
 }

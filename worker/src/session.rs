@@ -3,12 +3,12 @@
 //! One call is out at a time, and it is abandoned as soon as an attempt ends. Orders are obeyed only if they answer the
 //! newest status, so no attempt is started twice.
 
-use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use anyhow::Result;
-use howdah_mrjob::engine::{self, Control};
+use anyhow::{Context, Result};
+use howdah_mrjob::{process, task::Finished, workplace::LOG_BYTES_MAX};
 use howdah_wire::{
-    proto::worker::{AttemptId, EndedAttempt, Failure, Launch, Orders, RunningAttempt, WorkerStatus},
+    proto::worker::{AttemptId, EndedAttempt, Launch, Orders, RunningAttempt, WorkerStatus},
     rpc,
 };
 use tokio::{
@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Shared,
-    attempt::{self, Finished},
+    attempt::{self, Watched},
     shuffle::FetchError,
 };
 
@@ -27,12 +27,18 @@ use crate::{
 const RETRY_PAUSE_MIN: Duration = Duration::from_millis(2);
 const RETRY_PAUSE_MAX: Duration = Duration::from_millis(200);
 const FAREWELL_TIME_MAX: Duration = Duration::from_millis(200);
+/// Each may carry a whole log, and a call must stay under the largest that the scheduler reads.
+const ENDS_PER_CALL_MAX: usize = 64;
+/// What the scheduler has of a running attempt's log, and so all that is kept of one that it cancels.
+const RUNNING_LOG_BYTES_MAX: usize = 4 << 10;
+const STATUS_BYTES_MAX: usize = 1 << 10;
 
 pub(crate) struct Session {
     shared: Arc<Shared>,
     scheduler: rpc::Client,
     /// Its `ended` grows until a call is answered. The other lists are filled in for each call.
     status: WorkerStatus,
+    /// An attempt stays here until its end is in `status`.
     running: HashMap<AttemptId, Running>,
     attempts: JoinSet<(AttemptId, Result<Finished>)>,
 }
@@ -40,23 +46,41 @@ pub(crate) struct Session {
 /// Dropping this cancels the attempt.
 struct Running {
     task: AbortHandle,
-    control: Arc<Control>,
+    watched: Arc<Watched>,
+    /// How long its log was when the scheduler last heard of it.
+    reported_log_bytes: u64,
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         self.task.abort();
-        self.control.cancel();
+        self.watched.cancel();
+    }
+}
+
+impl Running {
+    fn report(&self, id: AttemptId) -> RunningAttempt {
+        let (control, log) = (&self.watched.oversight.control, &self.watched.oversight.log);
+        let mut status = control.status();
+        status.truncate(status.floor_char_boundary(STATUS_BYTES_MAX));
+        RunningAttempt {
+            id,
+            progress: control.progress(),
+            stage: self.watched.stage().0.into(),
+            activity: control.ticks(),
+            status,
+            log: log.end(self.reported_log_bytes, RUNNING_LOG_BYTES_MAX),
+        }
     }
 }
 
 impl Session {
-    pub(crate) fn new(shared: Arc<Shared>, scheduler: rpc::Client, shuffle_address: SocketAddr, slots: u32) -> Self {
+    pub(crate) fn new(shared: Arc<Shared>, scheduler: rpc::Client, shuffle_address: String) -> Self {
         let status = WorkerStatus {
             worker: shared.id,
             datanode_uuid: shared.datanode.uuid.clone(),
-            shuffle_address: shuffle_address.to_string(),
-            slots,
+            shuffle_address,
+            slots: shared.slots.limit as u32,
             ..WorkerStatus::default()
         };
         let scheduler = scheduler.with_patience(Duration::ZERO);
@@ -77,21 +101,24 @@ impl Session {
         let mut pause = RETRY_PAUSE_MIN;
         let mut last_refusal = None;
         loop {
-            while let Some(joined) = self.attempts.try_join_next() {
+            while self.has_room_for_ends()
+                && let Some(joined) = self.attempts.try_join_next()
+            {
                 self.handle_join(joined);
             }
             self.refresh_status();
+            let has_room = self.has_room_for_ends();
             let answer = tokio::select! {
                 biased;
                 answer = self.scheduler.call(&self.status) => answer,
-                Some(joined) = self.attempts.join_next() => {
+                Some(joined) = self.attempts.join_next(), if has_room => {
                     self.handle_join(joined);
                     continue;
                 }
             };
             match answer {
                 Ok(orders) => {
-                    self.status.ended.clear();
+                    self.note_answer();
                     self.obey(orders);
                     pause = RETRY_PAUSE_MIN;
                 }
@@ -109,52 +136,63 @@ impl Session {
         }
     }
 
+    fn has_room_for_ends(&self) -> bool {
+        self.status.ended.len() < ENDS_PER_CALL_MAX
+    }
+
     fn refresh_status(&mut self) {
-        let running =
-            self.running.iter().map(|(&id, running)| RunningAttempt { id, progress: running.control.progress() });
-        self.status.running = running.collect();
+        self.status.running = self.running.iter().map(|(&id, running)| running.report(id)).collect();
         self.status.jobs = self.shared.jobs.ids();
         self.status.sequence += 1;
+    }
+
+    fn note_answer(&mut self) {
+        self.status.ended.clear();
+        for RunningAttempt { id, log, .. } in &self.status.running {
+            if let Some((running, log)) = self.running.get_mut(id).zip(log.as_ref()) {
+                running.reported_log_bytes = log.total_bytes;
+            }
+        }
     }
 
     fn obey(&mut self, orders: Orders) {
         orders.cancels.iter().for_each(|id| drop(self.running.remove(id)));
         orders.releases.into_iter().for_each(|job| self.shared.jobs.release(job));
+        orders.openings.into_iter().for_each(|opening| self.shared.jobs.open(&self.shared, opening));
         orders.launches.into_iter().for_each(|launch| self.launch(launch));
     }
 
     fn launch(&mut self, launch: Launch) {
-        let (id, control) = (launch.id, Arc::<Control>::default());
-        let job = self.shared.jobs.get_or_open(&self.shared, &launch);
-        let (shared, watched) = (Arc::clone(&self.shared), Arc::clone(&control));
-        let attempt = async move { attempt::run(&shared, job?, launch, watched).await };
+        let (id, watched) = (launch.id, Arc::new(Watched::new()));
+        let job = self.shared.jobs.get(id.job).context("the worker was not sent the job");
+        let (shared, seen) = (Arc::clone(&self.shared), Arc::clone(&watched));
+        let attempt = async move { attempt::run(shared, job?, launch, seen).await };
         let task = self.attempts.spawn(async move { (id, attempt.await) });
-        self.running.insert(id, Running { task, control });
+        self.running.insert(id, Running { task, watched, reported_log_bytes: 0 });
     }
 
     fn handle_join(&mut self, joined: Result<(AttemptId, Result<Finished>), JoinError>) {
         let (id, result) = match joined {
-            Ok((id, _)) if !self.running.contains_key(&id) => return,
             Ok(ended) => ended,
             Err(error) if error.is_cancelled() => return,
             Err(error) => std::panic::resume_unwind(error.into_panic()),
         };
-        self.running.remove(&id);
-        self.status.ended.push(match result {
-            Ok(Finished { counters, map_output }) => {
-                // Only here, so that a cancelled attempt never replaces the output of the one that counts.
-                if let Some((output, job)) = map_output.zip(self.shared.jobs.get(id.job)) {
-                    job.keep(id.task.index, output);
-                }
-                EndedAttempt { id, failure: None, counters: counters.to_list() }
-            }
-            Err(error) => {
-                let cause = format!("{error:#}");
-                tracing::info!(attempt = %id, cause, "an attempt failed");
-                let source = error.downcast_ref::<FetchError>().map(|error| error.worker);
-                let failure = Failure { cause, permanent: engine::is_permanent(&error), source };
-                EndedAttempt { id, failure: Some(failure), counters: Vec::new() }
-            }
-        });
+        let Some(running) = self.running.remove(&id) else { return };
+        let mut ended = EndedAttempt {
+            log: running.watched.oversight.log.end(0, LOG_BYTES_MAX),
+            worked_us: running.watched.stage().1.as_micros() as u64,
+            ..process::ended(id, result.as_ref().map(|finished| &finished.counters))
+        };
+        if let Some((failure, error)) = ended.failure.as_mut().zip(result.as_ref().err()) {
+            tracing::info!(attempt = %id, cause = failure.cause, "an attempt failed");
+            failure.source = error.downcast_ref::<FetchError>().map(|error| error.worker);
+        }
+        // Only here, so that a cancelled attempt never replaces the output of the one that counts.
+        if let Some((output, job)) =
+            result.ok().and_then(|finished| finished.map_output).zip(self.shared.jobs.get(id.job))
+        {
+            job.keep(id.task.index, output);
+        }
+        self.status.ended.push(ended);
     }
 }

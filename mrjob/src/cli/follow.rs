@@ -1,107 +1,179 @@
-//! Follows a job on the terminal: progress, why it waits, and then its counters or the cause of its failure.
+//! Takes a job from its submission to its end on the terminal: progress, why it waits, and then its counters or the
+//! cause of its failure.
+//!
+//! Everything that can be checked is checked before the scheduler hears of the job, so a refusal changes nothing.
 
-use std::{fmt::Write, pin::pin, time::Duration};
+use std::{
+    fmt::Write as _,
+    io::Write as _,
+    path::Path,
+    pin::pin,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, bail};
-use howdah_wire::proto::mapreduce::{self, JobReport, job_report::State};
-use indicatif::{ProgressBar, ProgressStyle};
-use tokio::{signal::unix::Signal, time::timeout};
+use howdah_client::Client;
+use howdah_wire::{
+    proto::{
+        history::{JobSummary, State},
+        mapreduce::job_report,
+        worker::{JobId, Submission},
+    },
+    settings::Settings,
+};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use tokio::time::timeout;
 
-use super::say;
-use crate::{Counters, RunningJob};
+use super::terminal::{Interrupts, say, waiting_for};
+use crate::{Counters, output::OutputDirectory, staging::Staging, storage::Storage, submit::Scheduler};
 
+/// After Ctrl-C, how long the scheduler may take to answer before the user is left to kill the job later.
+const KILL_GRACE: Duration = Duration::from_secs(10);
+/// A task's status may change with every record, and a reason that comes and goes would be printed each time.
+const NEWS_PAUSE: Duration = Duration::from_secs(10);
+const NEWS_LINES_MAX: usize = 20;
+
+/// How a job is run on a cluster.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct RunOptions {
+    /// Returns once the job is accepted, prints its id on standard output, and leaves it running.
+    pub detach: bool,
+    /// Replaces an earlier job's output, in one step, once this job has succeeded.
+    pub overwrite: bool,
+}
+
+/// The user pressed Ctrl-C.
 #[derive(Debug, thiserror::Error)]
-#[error("interrupted")]
-pub(super) struct Interrupted;
+#[error("{0}")]
+pub struct Interrupted(String);
 
-/// After Ctrl-C, how long a submission may still take. The scheduler may have the job, and only its id can kill it.
-const SUBMISSION_GRACE: Duration = Duration::from_secs(5);
-
-pub(super) async fn run(
-    submission: impl Future<Output = Result<RunningJob>>,
-    mut interrupts: Signal,
+/// Submits a job and follows it. A job that is left running has no counters.
+pub(crate) async fn run_job(
+    client: &Client,
+    settings: &Settings,
+    mut submission: Submission,
+    executable: Option<&Path>,
+    options: &RunOptions,
 ) -> Result<Counters> {
-    let mut submission = pin!(submission);
-    let job = tokio::select! {
-        job = &mut submission => job?,
-        _ = interrupts.recv() => match timeout(SUBMISSION_GRACE, submission).await {
-            Ok(job) => return kill(&job?, interrupts).await,
-            Err(_) => return Err(Interrupted.into()),
-        },
-    };
-    say(format_args!("Running job: {}", job.id()));
-    tokio::select! {
-        report = wait(&job) => conclude(&job, &report?).await,
-        _ = interrupts.recv() => kill(&job, interrupts).await,
+    let (scheduler, output) = (Scheduler::patient(client, settings)?, OutputDirectory::of(&submission.definition)?);
+    let (impatient, storage) = (Scheduler::of(client), Storage::new(Some(client.clone())));
+    let checking = async { tokio::try_join!(output.check(&storage, options.overwrite), impatient.new_job_id()) };
+    let (replaces, job) = waiting_for(format_args!("{} to answer", client.uri()), checking).await?;
+    submission.overwrite = Some(replaces);
+
+    let (mut interrupts, mut staging) = (Interrupts::listen()?, Staging::new(client, job));
+    let staged = waiting_for("the job's files to be stored", staging.stage(settings, executable, &mut submission));
+    let staged = interrupts.unless(staged).await;
+    if let Err(error) = staged.unwrap_or_else(|| bail!(Interrupted("No job was submitted".into()))) {
+        staging.discard().await;
+        return Err(error);
+    }
+
+    let submitting = scheduler.submit(job, &submission);
+    let mut submitting = pin!(waiting_for("the scheduler to store the job; see `howdah status`", submitting));
+    match interrupts.unless(&mut submitting).await {
+        Some(Ok(())) => say(format_args!("Running job: {job}")),
+        Some(Err(error)) => {
+            staging.discard().await;
+            return Err(error);
+        }
+        None => return kill(&scheduler, job, submitting, interrupts).await,
+    }
+    if options.detach {
+        writeln!(std::io::stdout(), "{job}")?;
+        return Ok(Counters::default());
+    }
+    match interrupts.unless(follow(&scheduler, job)).await {
+        Some(summary) => conclude(summary?),
+        None => kill(&scheduler, job, async { Ok(()) }, interrupts).await,
     }
 }
 
 /// Waits until the job has been cleaned up, unless the user insists.
-async fn kill(job: &RunningJob, mut interrupts: Signal) -> Result<Counters> {
+async fn kill(
+    scheduler: &Scheduler<'_>,
+    job: JobId,
+    accepted: impl Future<Output = Result<()>>,
+    mut interrupts: Interrupts,
+) -> Result<Counters> {
     let killing = async {
-        job.kill().await?;
-        let report = wait(job).await?;
-        if report.state() != State::Killed {
-            return conclude(job, &report).await;
-        }
-        say(format_args!("mrjob: Job {} was killed", job.id()));
-        Err(Interrupted.into())
+        accepted.await?;
+        waiting_for("the scheduler to kill the job", scheduler.kill(job)).await?;
+        follow(scheduler, job).await
     };
-    tokio::select! {
-        code = killing => code,
-        _ = interrupts.recv() => Err(Interrupted.into()),
+    match interrupts.unless(timeout(KILL_GRACE, killing)).await {
+        Some(Ok(Ok(summary))) if summary.state() == State::Killed => {
+            bail!(Interrupted(format!("Job {job} was killed")))
+        }
+        Some(Ok(summary)) => conclude(summary?),
+        _ => bail!(Interrupted(format!("Job {job} may still run; end it with `mrjob kill {job}`"))),
     }
 }
 
-/// The job's last report.
-async fn wait(job: &RunningJob) -> Result<JobReport> {
+/// Shows the job's progress until it ends.
+pub(super) async fn follow(scheduler: &Scheduler<'_>, job: JobId) -> Result<JobSummary> {
     let style = ProgressStyle::with_template("{msg}  {wide_bar}  {elapsed}")?;
-    let bar = ProgressBar::new(200).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
-    let (mut shown_progress, mut shown_reason) = (String::new(), String::new());
+    let bar = ProgressBar::new(200).with_style(style).with_finish(ProgressFinish::AndClear);
+    let (mut shown_progress, mut news) = (String::new(), News::default());
+    let absence = format!("the scheduler at {}; once it is back, the job goes on", scheduler.uri());
     loop {
-        let report = job.report().await?;
+        let report = waiting_for(&absence, scheduler.report(job)).await?;
         let [map, reduce] = [report.map_progress(), report.reduce_progress()].map(|share| (share * 100.0) as u64);
         let progress = format!(" map {map}% reduce {reduce}%");
-        let is_running = matches!(report.state(), State::New | State::Running);
+        let is_running = report.state() == job_report::State::Running;
         if !bar.is_hidden() {
             bar.set_message(progress);
             bar.set_position(map + reduce);
-        } else if progress != shown_progress && (is_running || report.state() == State::Succeeded) {
+        } else if progress != shown_progress && (is_running || report.state() == job_report::State::Succeeded) {
             say(&progress);
             shown_progress = progress;
         }
         if !is_running {
-            return Ok(report);
+            return Ok(waiting_for(&absence, scheduler.describe(job, false, false)).await?.summary.unwrap_or_default());
         }
-        if report.diagnostics() != shown_reason {
-            report.diagnostics().clone_into(&mut shown_reason);
-            shown_reason.lines().for_each(|reason| bar.suspend(|| say(reason)));
-        }
+        news.pick(Instant::now(), report.diagnostics()).into_iter().for_each(|line| bar.suspend(|| say(line)));
     }
 }
 
-async fn conclude(job: &RunningJob, report: &JobReport) -> Result<Counters> {
-    match report.state() {
-        State::Succeeded => {
-            let seconds = (report.finished_ms() - report.submitted_ms()) as f64 / 1e3;
-            say(format_args!("Job {} completed successfully in {seconds:.3} s", job.id()));
-            let (groups, mut counters) = (job.counters().await?, Counters::default());
-            for group in groups.groups.iter().filter_map(|entry| entry.group.as_ref()) {
-                for counter in group.counters.iter().filter_map(|entry| entry.counter.as_ref()) {
-                    counters.add_named(group.name(), counter.name(), counter.value())?;
-                }
+/// The lines that have been printed lately, each with when it was last current.
+#[derive(Default)]
+struct News(Vec<(String, Instant)>);
+
+impl News {
+    fn pick<'a>(&mut self, now: Instant, diagnostics: &'a str) -> Vec<&'a str> {
+        self.0.retain(|(shown, at)| now - *at < NEWS_PAUSE || diagnostics.lines().any(|line| line == shown));
+        let is_news = |line: &&str| match self.0.iter().position(|(shown, _)| shown == line) {
+            Some(place) => {
+                self.0[place].1 = now;
+                false
             }
-            say(format_counters(groups)?);
+            None if self.0.len() < NEWS_LINES_MAX => {
+                self.0.push(((*line).to_owned(), now));
+                true
+            }
+            None => false,
+        };
+        diagnostics.lines().filter(is_news).collect()
+    }
+}
+
+fn conclude(summary: JobSummary) -> Result<Counters> {
+    let job = summary.id.unwrap_or_default();
+    match summary.state() {
+        State::Succeeded => {
+            let seconds = summary.finished_ms.saturating_sub(summary.submitted_ms) as f64 / 1e3;
+            let counters = Counters::from_list(&summary.counters)?;
+            say(format_args!("Job {job} completed successfully in {seconds:.3} s\n{}", format_counters(&counters)?));
             Ok(counters)
         }
-        State::Killed => bail!("Job {} was killed: {}", job.id(), report.diagnostics()),
-        _ => bail!("Job {} failed: {}", job.id(), report.diagnostics()),
+        State::Killed => bail!("Job {job} was killed: {}", summary.diagnostics),
+        _ => bail!("Job {job} failed: {}", summary.diagnostics),
     }
 }
 
 /// Lays counters out as Hadoop's client does.
-fn format_counters(counters: mapreduce::Counters) -> Result<String> {
-    let groups: Vec<_> = counters.groups.into_iter().filter_map(|entry| entry.group).collect();
+pub(super) fn format_counters(counters: &Counters) -> Result<String> {
+    let groups: Vec<_> = counters.to_groups().groups.into_iter().filter_map(|entry| entry.group).collect();
     let mut text = format!("Counters: {}", groups.iter().map(|group| group.counters.len()).sum::<usize>());
     for group in groups {
         write!(text, "\n\t{}", group.title())?;
@@ -110,4 +182,18 @@ fn format_counters(counters: mapreduce::Counters) -> Result<String> {
         }
     }
     Ok(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_is_printed_once_unless_it_has_been_gone_for_a_while() {
+        let (mut news, start) = (News::default(), Instant::now());
+        assert_eq!(news.pick(start, "a\nb"), ["a", "b"]);
+        assert_eq!(news.pick(start + NEWS_PAUSE / 2, "a\nc"), ["c"]);
+        assert!(news.pick(start + 2 * NEWS_PAUSE, "a").is_empty());
+        assert_eq!(news.pick(start + 2 * NEWS_PAUSE, "a\nb"), ["b"]);
+    }
 }

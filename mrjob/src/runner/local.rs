@@ -11,7 +11,7 @@ use std::{
     thread,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use howdah_client::Client;
 use howdah_wire::proto::worker::{AttemptId, JobDefinition, Submission, TaskId};
 use parking_lot::Mutex;
@@ -90,10 +90,7 @@ impl Bench {
 
 impl Host for Bench {
     fn spawn(&self, command: &Command) -> io::Result<TaskProcess> {
-        let mut here = Command::new(command.get_program());
-        here.args(command.get_args()).envs(command.get_envs().filter_map(|(key, value)| Some((key, value?))));
-        here.current_dir(self.directory());
-        TaskProcess::spawn_plain(here)
+        TaskProcess::spawn_in(command, self.directory())
     }
 
     fn directory(&self) -> &Path {
@@ -112,8 +109,6 @@ pub(super) fn run(
 ) -> Result<Counters> {
     let location = Location::parse(&definition.output)?;
     let Location::Local(output) = &location else { bail!("A local run writes only local files") };
-    ensure!(overwrite || output.symlink_metadata().is_err(), super::already_exists(&location));
-    ensure!(!output.exists() || output.is_dir(), "Output {output:?} is a file, which --overwrite does not replace");
     let bench = Bench::new(entry, definition, None)?;
     let parent = output.parent().context("The output cannot be the root directory")?;
     let hidden = || {

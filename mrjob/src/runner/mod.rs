@@ -15,6 +15,7 @@ use crate::{
     Counters, InputFormat, OutputFormat, Plan, Programs,
     cli::{self, RunOptions},
     input::Source,
+    output::OutputDirectory,
     plan::{Chosen, Step},
     registry::Entry,
     storage::{Location, Storage},
@@ -86,7 +87,7 @@ impl Runner {
         let output = output_of(storage, &last)?;
         if !earlier.is_empty() {
             ensure!(!self.options.detach, "A chain of jobs needs its submitter to start each; run it without --detach");
-            ensure!(self.options.overwrite || !storage.exists(&output).await?, already_exists(&output));
+            OutputDirectory(output.clone()).check(storage, self.options.overwrite).await?;
             earlier.iter().chain([&last]).try_for_each(|step| self.find(&step.job).map(drop))?;
         }
         let mut handed_on = None;
@@ -114,11 +115,13 @@ impl Runner {
 
     async fn run_step(&self, storage: &Storage, step: Step, output: &Location) -> Result<Counters> {
         let (entry, is_own) = self.find(&step.job)?;
-        let (submission, settings) = prepare::submission(storage, &self.settings, entry, step, output).await?;
+        let preparing = prepare::submission(storage, &self.settings, entry, step, output);
         if self.is_local {
-            let overwrite = self.options.overwrite;
+            let (submission, _) = preparing.await?;
+            let overwrite = OutputDirectory(output.clone()).check(storage, self.options.overwrite).await?;
             return tokio::task::spawn_blocking(move || local::run(entry, &submission, overwrite)).await?;
         }
+        let (submission, settings) = cli::waiting_for("the input to be listed and cut into splits", preparing).await?;
         let executable = is_own.then(std::env::current_exe).transpose()?;
         cli::run_job(storage.client()?, &settings, submission, executable.as_deref(), &self.options).await
     }
@@ -141,8 +144,4 @@ impl Runner {
 fn output_of(storage: &Storage, step: &Step) -> Result<Location> {
     let path = step.output.as_deref().filter(|path| !path.is_empty());
     storage.resolve(path.context("The output path is empty; name a directory that does not exist yet")?)
-}
-
-fn already_exists(output: &Location) -> String {
-    format!("Output directory {:?} already exists; name a new one, or add --overwrite", output.to_string())
 }

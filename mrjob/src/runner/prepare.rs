@@ -33,6 +33,7 @@ pub(super) async fn submission(
         settings: settings.iter().map(|(key, value)| Setting { key: key.into(), value: value.into() }).collect(),
         output: output.to_string(),
         reduces,
+        ..JobDefinition::default()
     };
 
     let mut splits = Splits::default();
@@ -57,7 +58,7 @@ pub(super) async fn submission(
     if entry.packs_files && reduces > 0 && step.row_count.is_none() {
         splits = input::pack_small_files(splits);
     }
-    Ok((Submission { definition: define(&settings), splits, nodes }, settings))
+    Ok((Submission { definition: define(&settings), splits, nodes, ..Submission::default() }, settings))
 }
 
 fn settings_of(base: &Settings, entry: Entry, step: &Step) -> Settings {

@@ -40,7 +40,7 @@ use crate::{
     task::{Destination, Program, Shuffled, Task},
 };
 
-pub(crate) const NAME: &str = "streaming";
+pub const NAME: &str = "streaming";
 const MAP_RUNNER: (&str, &str) = ("mapred.map.runner.class", "org.apache.hadoop.streaming.PipeMapRunner");
 const MAP_OUTPUT_CLASSES: [&str; 2] = ["mapreduce.map.output.key.class", "mapreduce.map.output.value.class"];
 const OUTPUT_CLASSES: [&str; 2] = ["mapreduce.job.output.key.class", "mapreduce.job.output.value.class"];

@@ -18,7 +18,7 @@ use std::{
         process::{CommandExt, ExitStatusExt},
     },
     path::Path,
-    process::{Command, ExitCode, ExitStatus},
+    process::{Command, ExitCode, ExitStatus, Stdio},
     thread::sleep,
     time::{Duration, Instant},
 };
@@ -59,6 +59,12 @@ pub(super) fn of_command(kept: &Command, variables: Vec<(OsString, OsString)>, a
             .into_iter()
             .map(|(name, value)| (OsString::from_iter([VARIABLE_PREFIX.as_ref(), name.as_os_str()]), value)),
     );
+    command
+}
+
+pub(super) fn of_directory(directory: &Path) -> Command {
+    let mut command = own_program(KEEP_DIRECTORY);
+    command.arg(directory).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     command
 }
 

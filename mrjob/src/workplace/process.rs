@@ -18,7 +18,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use super::keeper;
 
 /// The directory, within the working directory, that `TMPDIR` names.
-const TEMPORARY: &str = "tmp";
+pub(super) const TEMPORARY: &str = "tmp";
 /// What interpreters need in order to be found, and to read text as their user does. `LC_*` is inherited too.
 const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "JAVA_HOME", "HADOOP_HOME"];
 
@@ -35,12 +35,12 @@ pub struct Account {
 pub struct Launcher {
     /// Without one, tasks run as the server does.
     pub account: Option<Account>,
-    pub environment: Vec<(String, String)>,
+    pub environment: Vec<(OsString, OsString)>,
 }
 
 impl Launcher {
     /// Takes only the program, the arguments and the variables from `command`.
-    pub fn spawn(&self, command: &Command, directory: &Path, stdio: [Stdio; 3]) -> io::Result<TaskProcess> {
+    pub(super) fn spawn(&self, command: &Command, directory: &Path, stdio: [Stdio; 3]) -> io::Result<TaskProcess> {
         let is_inherited = |name: &str| INHERITED.contains(&name) || name.starts_with("LC_");
         let mut variables: Vec<(OsString, OsString)> =
             std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited)).collect();
@@ -49,7 +49,7 @@ impl Launcher {
             variables.push(("HOME".into(), directory.into()));
         }
         variables.extend([("PWD".into(), directory.into()), ("TMPDIR".into(), directory.join(TEMPORARY).into())]);
-        variables.extend(self.environment.iter().map(|(name, value)| (name.into(), value.into())));
+        variables.extend_from_slice(&self.environment);
         variables.extend(command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))));
 
         let mut kept = keeper::of_command(command, variables, self.account.as_ref());
@@ -71,21 +71,21 @@ pub struct TaskProcess {
 
 /// Ends a [`TaskProcess`] from any thread.
 #[derive(Debug, Clone)]
-pub struct Switch {
+pub(super) struct Switch {
     /// Taken before the process is reaped, after which its id may be another's.
     group: Arc<Mutex<Option<Pid>>>,
     signal: Signal,
 }
 
 impl Switch {
-    pub fn stop(&self) {
+    pub(super) fn stop(&self) {
         if let Some(group) = *self.group.lock() {
             // It fails only if nothing is left to end.
             let _ = kill_process_group(group, self.signal);
         }
     }
 
-    pub fn is_live(&self) -> bool {
+    pub(super) fn is_live(&self) -> bool {
         self.group.lock().is_some()
     }
 }
@@ -98,12 +98,20 @@ impl TaskProcess {
         Ok(Self::new(command.spawn()?, Signal::KILL))
     }
 
+    /// The same, for the program, arguments and variables of `command`, in `directory`.
+    pub(crate) fn spawn_in(command: &Command, directory: &Path) -> io::Result<Self> {
+        let mut here = Command::new(command.get_program());
+        here.args(command.get_args()).envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        here.current_dir(directory);
+        Self::spawn_plain(here)
+    }
+
     fn new(mut child: Child, signal: Signal) -> Self {
         let switch = Switch { group: Arc::new(Mutex::new(Some(Pid::from_child(&child)))), signal };
         Self { stdin: child.stdin.take(), stdout: child.stdout.take(), stderr: child.stderr.take(), child, switch }
     }
 
-    pub fn switch(&self) -> Switch {
+    pub(super) fn switch(&self) -> Switch {
         self.switch.clone()
     }
 

@@ -10,7 +10,7 @@ use howdah_wire::{
 use super::Translated;
 use crate::{
     core::Core,
-    state::{Layout, Modes, Operation},
+    state::{JobDecision, Layout, Modes, Operation},
 };
 
 /// Owners, groups and lease holders stay in memory, so their size is bounded.
@@ -76,7 +76,17 @@ pub(super) fn concat(core: &Core, request: ConcatRequest) -> Translated {
 
 pub(super) fn publish(core: &Core, request: PublishRequest) -> Translated {
     let layout = Layout::Replicated { replication: core.options.replication, block_bytes: core.options.block_bytes };
+    let decision = match request.decision {
+        Some(decision) => Some(JobDecision {
+            user: core.users.claiming(&identifier("A user's name", decision.user)?),
+            record: DfsPath::new(decision.record)?,
+            decided_name: DfsPath::new(decision.decided_record)?.name().into(),
+        }),
+        None => None,
+    };
     Ok(Operation::Publish {
+        decision,
+        replace: request.replace,
         output: DfsPath::new(request.output)?,
         sources: request.sources.into_iter().map(DfsPath::new).collect::<Result<_, _>>()?,
         marker: (!request.without_marker).then_some(layout),

@@ -36,6 +36,14 @@ pub(crate) enum Rank {
     System,
 }
 
+/// What makes a publish the scheduler's decision on a job: it needs `user`'s rights, and renames the job's record.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct JobDecision {
+    pub(crate) user: Arc<User>,
+    pub(crate) record: DfsPath,
+    pub(crate) decided_name: Arc<str>,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Operation {
     /// The first command of every cluster. Its user owns the root.
@@ -79,6 +87,8 @@ pub(crate) enum Operation {
         output: DfsPath,
         sources: Vec<DfsPath>,
         marker: Option<Layout>,
+        replace: bool,
+        decision: Option<JobDecision>,
     },
     SetMode {
         path: DfsPath,

@@ -42,6 +42,11 @@ impl State {
         Position { epoch: self.meta.history.epochs.last().map_or(0, |epoch| epoch.name), index: self.meta.index }
     }
 
+    /// The index at which the epoch began. Unlike its name, it rises from one epoch to the next.
+    pub(crate) fn epoch_index(&self) -> u64 {
+        self.meta.history.epochs.last().map_or(0, |epoch| epoch.index)
+    }
+
     /// Whether this state is, or descends from, the one that had `index` during `epoch`.
     pub(crate) fn descends_from(&self, epoch: u64, index: u64) -> bool {
         let epochs = &self.meta.history.epochs;

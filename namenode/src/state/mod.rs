@@ -25,7 +25,9 @@ use std::sync::Arc;
 
 pub(crate) use access::{Access, Intent, Visitor};
 pub(crate) use acl::{ACL_ENTRIES_MAX, AclEdit, AclEntry, Class, Scope, Subject};
-pub(crate) use command::{Claimant, Command, Create, Layout, Located, Modes, Operation, Outcome, Rank, User, Writer};
+pub(crate) use command::{
+    Claimant, Command, Create, JobDecision, Layout, Located, Modes, Operation, Outcome, Rank, User, Writer,
+};
 pub(crate) use extras::{Namespace, Quota, Xattr, XattrKey};
 pub(crate) use files::Lease;
 pub(crate) use history::LostHistory;

@@ -1,37 +1,44 @@
 //! Every decision of the scheduler. Time is an argument, and what must be done outside is returned as data.
 //!
-//! - A task has at most one attempt that counts. A report on any other attempt changes nothing.
+//! - A report on an attempt that its worker is not meant to be running changes nothing.
 //! - A reduce is launched only while the output of every map is on a known worker.
 //! - A job commits once, with exactly one successful attempt of each task that writes output.
-//! - No two unfinished jobs share an output directory.
+//! - No job is accepted whose output directory is, holds or lies within that of an unfinished one.
 
+mod attempts;
 mod backlog;
 mod job;
+mod pace;
+mod placing;
 mod tasks;
 #[cfg(test)]
 mod tests;
 mod workers;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    path::Path,
+};
 
-use howdah_wire::{
-    Exception, Kind,
-    proto::worker::{JobId, Orders, Submission, WorkerStatus},
+use anyhow::{Result, ensure};
+use howdah_wire::proto::{
+    history::{self, JobDetail, JobRecord, JobSummary},
+    worker::{JobId, Orders, WorkerStatus},
 };
 use job::Job;
-pub(crate) use job::{Action, Chore, Description, Outcome, Status};
+pub(crate) use job::{Chore, summarize};
+use tasks::Tasks;
 pub(crate) use workers::WorkerId;
 use workers::Workers;
 
 /// Each holds its splits in memory.
 const UNFINISHED_JOBS_MAX: usize = 1_000;
-/// Each holds only its status and counters.
-const FINISHED_JOBS_MAX: usize = 1_000;
 /// A worker with attempts calls this often, which is how progress gets here.
-const BUSY_HOLD_MS: u64 = 200;
+const BUSY_HOLD_MS: u64 = 250;
 const IDLE_HOLD_MS: u64 = 1_000;
-/// A worker is lost only after it has missed several calls.
-const HOLDS_PER_EXPIRY_MIN: u64 = 4;
+/// A worker is suspect after a quarter of the silence that loses it, by when it has missed two calls.
+const SUSPICIONS_PER_EXPIRY: u64 = 4;
+const HOLDS_PER_EXPIRY_MIN: u64 = 10;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Timing {
@@ -41,22 +48,28 @@ pub(crate) struct Timing {
     pub(crate) locality_wait_ms: u64,
 }
 
+impl Timing {
+    pub(crate) fn hold_ms_max(&self) -> u64 {
+        self.worker_expiry_ms / HOLDS_PER_EXPIRY_MIN
+    }
+}
+
 pub(crate) struct State {
     /// Part of every job's id, so that ids do not repeat after a restart.
     started_ms: u64,
     timing: Timing,
     jobs_numbered: u32,
-    /// The unfinished ones, by number.
-    jobs: BTreeMap<u32, Job>,
-    /// Oldest first.
-    finished: VecDeque<Status>,
+    /// The unfinished ones.
+    jobs: BTreeMap<JobId, Job>,
+    /// The submitters of jobs that have ended without being accepted, each with the cause.
+    refusals: Vec<(JobId, String)>,
     workers: Workers,
 }
 
 impl State {
     pub(crate) fn new(started_ms: u64, timing: Timing) -> Self {
-        let (jobs, finished, workers) = Default::default();
-        Self { started_ms, timing, jobs_numbered: 0, jobs, finished, workers }
+        let (jobs, refusals, workers) = Default::default();
+        Self { started_ms, timing, jobs_numbered: 0, jobs, refusals, workers }
     }
 
     pub(crate) fn new_job_id(&mut self) -> JobId {
@@ -64,150 +77,192 @@ impl State {
         JobId { scheduler_started_ms: self.started_ms, number: self.jobs_numbered }
     }
 
-    /// Accepts a job. Submitting it again changes nothing.
-    pub(crate) fn handle_submit(&mut self, description: Description, submission: Submission) -> Result<(), Exception> {
-        let id = description.id;
-        if id.scheduler_started_ms != self.started_ms || !(1..=self.jobs_numbered).contains(&id.number) {
-            return Err(
-                Kind::Yarn.because(format!("This scheduler did not give out the id {id}; submit the job again"))
-            );
+    /// Takes a job that is not known yet, whose record the caller then stores. Its id may be from an earlier
+    /// scheduler, since a submission that a restart interrupts is repeated.
+    pub(crate) fn handle_submit(&mut self, now_ms: u64, id: JobId, record: JobRecord) -> Result<()> {
+        let is_given_out = id.scheduler_started_ms < self.started_ms
+            || (id.scheduler_started_ms == self.started_ms && id.number <= self.jobs_numbered);
+        ensure!(is_given_out, "This scheduler did not give out the id {id}; submit the job again");
+        ensure!(
+            self.jobs.len() < UNFINISHED_JOBS_MAX,
+            "{UNFINISHED_JOBS_MAX} jobs are unfinished; wait for some to end"
+        );
+        let job = Job::new(now_ms, id, record, 0)?;
+        for (other_id, other) in &self.jobs {
+            let [ours, theirs] = [job.output(), other.output()].map(Path::new);
+            let overlap = ours.starts_with(theirs) || theirs.starts_with(ours);
+            ensure!(!overlap, "{other_id} is still writing to {theirs:?}; name another output directory than {ours:?}");
         }
-        if self.status(description.submitted_ms, id).is_some() {
-            return Ok(());
-        }
-        if self.jobs.len() >= UNFINISHED_JOBS_MAX {
-            return Err(Kind::Yarn.because(format!("{UNFINISHED_JOBS_MAX} jobs are unfinished; wait for some to end")));
-        }
-        let job = Job::new(description, submission).map_err(|cause| Kind::Yarn.because(cause.to_string()))?;
-        if self.jobs.values().any(|other| other.output() == job.output()) {
-            return Err(Kind::Yarn.because(job.output().already_exists()));
-        }
-        self.jobs.insert(id.number, job);
+        self.jobs.insert(id, job);
         Ok(())
     }
 
-    pub(crate) fn handle_kill(&mut self, id: JobId, cause: String) {
-        if let Some(job) = self.jobs.get_mut(&id.number).filter(|job| job.id() == id) {
-            job.abort(Outcome::Killed(cause), &mut self.workers);
+    /// Takes a job that an earlier scheduler accepted and did not end.
+    pub(crate) fn handle_rerun(&mut self, now_ms: u64, id: JobId, record: JobRecord, restarts: u32) -> Result<()> {
+        self.jobs.insert(id, Job::new(now_ms, id, record, restarts)?);
+        Ok(())
+    }
+
+    pub(crate) fn handle_stored(&mut self, now_ms: u64, id: JobId, result: Result<(), String>) {
+        let job = self.jobs.get_mut(&id).expect("a job lasts until its record is stored");
+        job.handle_stored(now_ms, result, &mut self.workers);
+    }
+
+    pub(crate) fn handle_kill(&mut self, now_ms: u64, id: JobId, cause: String) {
+        if let Some(job) = self.jobs.get_mut(&id) {
+            job.abort(now_ms, history::State::Killed, cause, &mut self.workers);
+            self.place(now_ms, None);
         }
     }
 
-    /// Takes the result of the job's [`Chore`].
-    pub(crate) fn handle_chore_end(&mut self, now_ms: u64, id: JobId, result: Result<(), String>) {
-        let job = self.jobs.get_mut(&id.number).expect("a job lasts until its chore ends");
-        if let Some(status) = job.handle_chore_end(now_ms, result, &mut self.workers) {
-            self.jobs.remove(&id.number);
-            if self.finished.len() == FINISHED_JOBS_MAX {
-                self.finished.pop_front();
-            }
-            self.finished.push_back(status);
+    /// Takes the result of a job's [`Chore`]. Returns its last summary if this ends a job that was accepted.
+    pub(crate) fn handle_chore_end(
+        &mut self,
+        now_ms: u64,
+        id: JobId,
+        result: Result<(), String>,
+    ) -> Option<JobSummary> {
+        let job = self.jobs.get_mut(&id).expect("a job lasts until its chore ends");
+        let Some(summary) = job.handle_chore_end(now_ms, result, &mut self.workers) else {
+            self.place(now_ms, None);
+            return None;
+        };
+        if self.jobs.remove(&id)?.is_accepted() {
+            return Some(summary);
         }
-        self.assign(now_ms, None);
+        self.refusals.push((id, summary.diagnostics));
+        None
     }
 
     /// Takes a worker's call. Returns false if a later one has overtaken it.
-    pub(crate) fn handle_status(&mut self, now_ms: u64, status: WorkerStatus) -> bool {
+    pub(crate) fn handle_status(&mut self, now_ms: u64, status: WorkerStatus, is_local: bool) -> bool {
         let worker = WorkerId(status.worker);
-        if self.workers.get(worker).is_some_and(|known| status.sequence < known.sequence) {
-            return false;
+        match self.workers.get(worker) {
+            Some(known) if status.sequence < known.sequence => return false,
+            Some(_) => {}
+            None => {
+                if let Some(earlier) = self.workers.on_node(&status.datanode_uuid) {
+                    self.lose_worker(now_ms, earlier, "was restarted");
+                }
+            }
         }
-        let was_usable = self.workers.get(worker).is_some_and(|known| known.is_usable());
-        if !was_usable && let Some(earlier) = self.workers.on_node(&status.datanode_uuid).filter(|&id| id != worker) {
-            self.lose_worker(earlier, "was restarted");
-        }
-        self.workers.update(now_ms, &status);
-        if !was_usable {
-            self.requeue();
+        self.workers.update(now_ms, &status, is_local);
+        for running in status.running {
+            if let Some((given, job)) = self.workers[worker].find(running.id).zip(self.jobs.get_mut(&running.id.job)) {
+                job.tasks.attempts.update(now_ms, given.place, running);
+            }
         }
         for ended in status.ended {
-            let Some(attempt) = self.workers.take_attempt(worker, ended.id) else { continue };
-            let unreachable = ended.failure.as_ref().and_then(|failure| failure.source);
-            let job = self.jobs.get_mut(&ended.id.job.number).expect("only running jobs have attempts");
-            job.handle_attempt_end(worker, now_ms.saturating_sub(attempt.launched_ms), ended, &mut self.workers);
-            if unreachable.is_some_and(|source| self.workers.suspect(WorkerId(source))) {
-                self.requeue();
+            if let Some(place) = self.workers[worker].find(ended.id).map(|given| given.place) {
+                self.with_tasks(now_ms, ended.id.job, |tasks, workers| tasks.handle_end(now_ms, place, ended, workers));
             }
         }
         if status.leaving {
-            self.lose_worker(worker, "was stopped");
+            self.lose_worker(now_ms, worker, "was stopped");
         }
-        self.assign(now_ms, Some(worker));
+        self.place(now_ms, Some(worker));
         true
     }
 
-    /// Gives up on the workers that have been silent for too long.
+    /// Acts on what has not happened: silent workers, hung and slow attempts, and waits that have run out.
     pub(crate) fn handle_tick(&mut self, now_ms: u64) {
-        for worker in self.workers.silent_since(now_ms.saturating_sub(self.timing.worker_expiry_ms)) {
-            self.lose_worker(worker, "stopped answering");
+        let silences = self.workers.iter().map(|(id, worker)| (id, now_ms - worker.heard_ms));
+        let expiry_ms = self.timing.worker_expiry_ms;
+        let silent: Vec<_> =
+            silences.filter(|&(_, silence_ms)| silence_ms > expiry_ms / SUSPICIONS_PER_EXPIRY).collect();
+        for (worker, silence_ms) in silent {
+            self.workers.suspect(worker);
+            if silence_ms > expiry_ms {
+                self.lose_worker(now_ms, worker, "stopped answering");
+            }
         }
-        self.assign(now_ms, None);
+        for job in self.jobs.values_mut().filter(|job| job.is_running()) {
+            let result = job.tasks.time_out(now_ms, &mut self.workers);
+            job.proceed(now_ms, result, &mut self.workers);
+            job.check_placeable(now_ms, &mut self.workers);
+        }
+        self.place(now_ms, None);
+        self.preempt_for_the_starved(now_ms);
+        self.place_twins(now_ms);
     }
 
-    /// What must be done in the file system. Each chore is given out once.
-    pub(crate) fn poll_chores(&mut self) -> Vec<Chore> {
-        self.jobs.values_mut().filter_map(Job::poll_chore).collect()
+    /// Takes the rack of each DataNode, by its UUID. Returns whether every worker's is among them.
+    pub(crate) fn handle_racks(&mut self, racks: HashMap<String, String>) -> bool {
+        self.workers.set_racks(racks);
+        self.workers.iter().all(|(_, worker)| self.workers.rack_of(&worker.node).is_some())
+    }
+
+    pub(crate) fn knows(&self, worker: WorkerId) -> bool {
+        self.workers.get(worker).is_some()
+    }
+
+    /// Each chore is given out once.
+    pub(crate) fn poll_chores(&mut self) -> Vec<(JobId, Chore)> {
+        let mut chores: Vec<_> = self.refusals.drain(..).map(|(id, cause)| (id, Chore::Answer(Err(cause)))).collect();
+        for (&id, job) in &mut self.jobs {
+            chores.extend(std::iter::from_fn(|| job.poll_chore()).map(|chore| (id, chore)));
+        }
+        chores
+    }
+
+    /// The workers whose orders may have changed since this was last asked.
+    pub(crate) fn poll_touched(&mut self) -> BTreeSet<WorkerId> {
+        std::mem::take(&mut self.workers.touched)
     }
 
     /// How the worker's last status differs from what it should be, if it does.
-    pub(crate) fn orders(&self, worker: WorkerId) -> Option<Orders> {
-        let is_running = |id: JobId| self.job(id).is_some_and(Job::is_running);
-        Some(self.workers.get(worker)?.orders(is_running)).filter(|orders| *orders != Orders::default())
+    pub(crate) fn orders(&self, id: WorkerId) -> Option<Orders> {
+        let worker = self.workers.get(id)?;
+        let launches = worker.given.iter().map(|given| &given.launch);
+        let launches: Vec<_> =
+            launches.filter(|launch| !worker.reported_attempts.contains(&launch.id)).cloned().collect();
+        let unopened = launches.iter().map(|launch| launch.id.job).filter(|job| !worker.reported_jobs.contains(job));
+        let is_over = |job: &JobId| !self.jobs.get(job).is_some_and(Job::is_running);
+        let orders = Orders {
+            openings: unopened.collect::<BTreeSet<_>>().iter().map(|job| self.jobs[job].opening()).collect(),
+            cancels: worker.reported_attempts.iter().copied().filter(|&id| worker.find(id).is_none()).collect(),
+            releases: worker.reported_jobs.iter().copied().filter(is_over).collect(),
+            launches,
+        };
+        (orders != Orders::default()).then_some(orders)
     }
 
     /// How long the worker's call may be held if no orders come.
-    pub(crate) fn hold_ms(&self, now_ms: u64, worker: WorkerId) -> u64 {
+    pub(crate) fn hold_ms(&self, worker: WorkerId) -> u64 {
         let Some(known) = self.workers.get(worker) else { return 0 };
-        let waits = self.jobs.values().filter_map(|job| job.passed_over_since(worker));
-        let wait_ends = waits.filter_map(|since_ms| (since_ms + self.timing.locality_wait_ms).checked_sub(now_ms + 1));
-        let usual_ms = if known.attempts.is_empty() { IDLE_HOLD_MS } else { BUSY_HOLD_MS };
-        wait_ends
-            .map(|left_ms| left_ms + 1)
-            .fold(usual_ms, u64::min)
-            .min(self.timing.worker_expiry_ms / HOLDS_PER_EXPIRY_MIN)
+        let usual_ms = if known.given.is_empty() { IDLE_HOLD_MS } else { BUSY_HOLD_MS };
+        usual_ms.min(self.timing.hold_ms_max())
     }
 
-    pub(crate) fn status(&self, now_ms: u64, id: JobId) -> Option<Status> {
-        match self.job(id) {
-            Some(job) => Some(job.status(now_ms, &self.workers)),
-            None => self.finished.iter().rev().find(|status| status.description.id == id).cloned(),
-        }
+    /// Whether the job is unfinished, and if so whether it has been accepted.
+    pub(crate) fn acceptance(&self, id: JobId) -> Option<bool> {
+        self.jobs.get(&id).map(Job::is_accepted)
     }
 
-    pub(crate) fn unfinished_jobs(&self) -> Vec<JobId> {
-        self.jobs.values().map(Job::id).collect()
+    pub(crate) fn summary(&self, now_ms: u64, id: JobId) -> Option<JobSummary> {
+        self.jobs.get(&id).map(|job| job.summary(now_ms, &self.workers))
     }
 
-    fn job(&self, id: JobId) -> Option<&Job> {
-        self.jobs.get(&id.number).filter(|job| job.id() == id)
+    pub(crate) fn summaries(&self, now_ms: u64) -> Vec<JobSummary> {
+        self.jobs.values().map(|job| job.summary(now_ms, &self.workers)).collect()
     }
 
-    fn lose_worker(&mut self, id: WorkerId, how: &str) {
+    pub(crate) fn detail(&self, id: JobId) -> Option<JobDetail> {
+        self.jobs.get(&id).map(Job::detail)
+    }
+
+    /// Gives a running job's tasks an event, which may end the job.
+    fn with_tasks(&mut self, now_ms: u64, id: JobId, event: impl FnOnce(&mut Tasks, &mut Workers) -> Result<()>) {
+        let job = self.jobs.get_mut(&id).expect("only running jobs have attempts");
+        let result = event(&mut job.tasks, &mut self.workers);
+        job.proceed(now_ms, result, &mut self.workers);
+    }
+
+    fn lose_worker(&mut self, now_ms: u64, id: WorkerId, how: &str) {
         let Some(worker) = self.workers.remove(id) else { return };
-        let cause = format!("the worker at {} {how}", worker.shuffle_address);
-        for job in self.jobs.values_mut() {
-            job.handle_worker_loss(id, &cause, &mut self.workers);
-        }
-        self.requeue();
-    }
-
-    /// Called when the usable workers change, since those decide which maps have a place to wait for.
-    fn requeue(&mut self) {
-        self.jobs.values_mut().for_each(|job| job.requeue(&self.workers));
-    }
-
-    /// Fills free slots a round at a time, the idlest worker and the job with the fewest attempts first.
-    ///
-    /// Among equals `caller` goes first. It has just ended an attempt, so a small job's reduce finds its input there.
-    fn assign(&mut self, now_ms: u64, caller: Option<WorkerId>) {
-        let mut free = self.workers.with_free_slots(caller);
-        let mut jobs: Vec<&mut Job> = self.jobs.values_mut().filter(|job| job.is_running()).collect();
-        while !free.is_empty() {
-            free.retain(|&worker| {
-                jobs.sort_by_key(|job| job.running_count());
-                let wait_ms = self.timing.locality_wait_ms;
-                let launch = jobs.iter_mut().find_map(|job| job.launch(now_ms, wait_ms, worker, &self.workers));
-                launch.is_some_and(|launch| self.workers.assign(now_ms, worker, launch))
-            });
+        let cause = format!("the worker at {} {how}", worker.address);
+        for job in self.jobs_that(|_| true) {
+            self.with_tasks(now_ms, job, |tasks, workers| tasks.handle_loss(now_ms, id, &cause, workers));
         }
     }
 }

@@ -2,62 +2,79 @@
 //!
 //! Orders are the difference between the two, so they are repeated until the worker's own status shows them obeyed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use howdah_wire::proto::worker::{AttemptId, JobId, Launch, Orders, RunningAttempt, WorkerStatus};
+use howdah_wire::proto::worker::{AttemptId, JobId, Launch, WorkerStatus};
+
+/// What an attempt weighs, unless it is known to be quick.
+pub(super) const SLOT: u32 = 8;
 
 /// One run of one worker. A restart gives a new id, because the map output is gone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct WorkerId(pub(crate) u64);
 
-pub(super) struct Attempt {
+pub(super) struct Given {
     /// Fixed when the attempt is made, so that a reduce is never sent with a map missing.
-    launch: Launch,
-    pub(super) launched_ms: u64,
+    pub(super) launch: Launch,
+    /// Among its job's attempts.
+    pub(super) place: usize,
+    weight: u32,
 }
 
 #[derive(Default)]
 pub(super) struct Worker {
-    datanode_uuid: String,
-    pub(super) shuffle_address: String,
-    slots: usize,
+    pub(super) node: String,
+    pub(super) address: String,
+    /// Whether it runs on the scheduler's host.
+    pub(super) is_local: bool,
+    /// It has fallen silent, or a reduce could not reach it. It gets nothing until it calls again.
+    pub(super) is_suspect: bool,
     pub(super) sequence: u64,
-    heard_ms: u64,
-    /// A reduce could not reach it, so it gets nothing until it calls again.
-    is_suspect: bool,
-    pub(super) attempts: Vec<Attempt>,
-    reported_attempts: Vec<RunningAttempt>,
-    reported_jobs: Vec<JobId>,
+    pub(super) heard_ms: u64,
+    capacity: u32,
+    pub(super) load: u32,
+    pub(super) given: Vec<Given>,
+    pub(super) reported_attempts: Vec<AttemptId>,
+    pub(super) reported_jobs: Vec<JobId>,
 }
 
 impl Worker {
     pub(super) fn is_usable(&self) -> bool {
-        !self.is_suspect && self.slots > 0
+        !self.is_suspect && self.capacity > 0
     }
 
-    fn has_free_slot(&self) -> bool {
-        self.is_usable() && self.attempts.len() < self.slots
+    pub(super) fn has_free_slot(&self) -> bool {
+        self.is_usable() && self.load < self.capacity
     }
 
-    fn was_given(&self, id: AttemptId) -> bool {
-        self.attempts.iter().any(|attempt| attempt.launch.id == id)
+    /// A worker has as many spare slots as proper ones. They are for jobs that would otherwise have none.
+    pub(super) fn has_spare_slot(&self) -> bool {
+        self.is_usable() && self.load < 2 * self.capacity
     }
 
-    pub(super) fn orders(&self, is_running: impl Fn(JobId) -> bool) -> Orders {
-        let reported = || self.reported_attempts.iter().map(|attempt| attempt.id);
-        let launches = self.attempts.iter().map(|attempt| &attempt.launch);
-        Orders {
-            launches: launches.filter(|launch| !reported().any(|id| id == launch.id)).cloned().collect(),
-            cancels: reported().filter(|&id| !self.was_given(id)).collect(),
-            releases: self.reported_jobs.iter().copied().filter(|&job| !is_running(job)).collect(),
-        }
+    pub(super) fn find(&self, id: AttemptId) -> Option<&Given> {
+        self.given.iter().find(|given| given.launch.id == id)
     }
 }
 
 #[derive(Default)]
 pub(super) struct Workers {
     by_id: BTreeMap<WorkerId, Worker>,
+    /// By the UUID of the DataNode beside it, which tells nodes on one host apart.
     by_node: HashMap<String, WorkerId>,
+    racks: HashMap<String, String>,
+    /// Rises whenever the usable workers or the racks change.
+    pub(super) generation: u64,
+    /// Those whose orders may have changed.
+    pub(super) touched: BTreeSet<WorkerId>,
+}
+
+impl std::ops::Index<WorkerId> for Workers {
+    type Output = Worker;
+
+    fn index(&self, id: WorkerId) -> &Worker {
+        &self.by_id[&id]
+    }
 }
 
 impl Workers {
@@ -65,70 +82,78 @@ impl Workers {
         self.by_id.get(&id)
     }
 
-    /// The worker beside a DataNode. Going by UUID tells nodes on one host apart.
-    pub(super) fn on_node(&self, datanode_uuid: &str) -> Option<WorkerId> {
-        self.by_node.get(datanode_uuid).copied()
+    pub(super) fn iter(&self) -> impl Iterator<Item = (WorkerId, &Worker)> {
+        self.by_id.iter().map(|(&id, worker)| (id, worker))
     }
 
-    pub(super) fn usable(&self) -> impl Iterator<Item = WorkerId> {
-        self.by_id.iter().filter(|(_, worker)| worker.is_usable()).map(|(&id, _)| id)
+    pub(super) fn on_node(&self, node: &str) -> Option<WorkerId> {
+        self.by_node.get(node).copied()
     }
 
-    pub(super) fn silent_since(&self, since_ms: u64) -> Vec<WorkerId> {
-        self.by_id.iter().filter(|(_, worker)| worker.heard_ms < since_ms).map(|(&id, _)| id).collect()
+    pub(super) fn rack_of(&self, node: &str) -> Option<&str> {
+        self.racks.get(node).map(String::as_str)
     }
 
-    /// The idlest first, and among equals `favorite`.
-    pub(super) fn with_free_slots(&self, favorite: Option<WorkerId>) -> Vec<WorkerId> {
-        let mut free: Vec<_> = self.by_id.iter().filter(|(_, worker)| worker.has_free_slot()).collect();
-        free.sort_by_key(|&(&id, worker)| (worker.attempts.len(), Some(id) != favorite));
-        free.into_iter().map(|(&id, _)| id).collect()
+    pub(super) fn set_racks(&mut self, racks: HashMap<String, String>) {
+        self.generation += u64::from(racks != self.racks);
+        self.racks = racks;
     }
 
-    /// The attempts of a job that their workers have started.
-    pub(super) fn started(&self, job: JobId) -> impl Iterator<Item = &RunningAttempt> {
-        self.by_id.values().flat_map(move |worker| {
-            worker.reported_attempts.iter().filter(move |attempt| attempt.id.job == job && worker.was_given(attempt.id))
-        })
+    /// Those that pass `filter`: the idlest first, and among equals `favorite`.
+    pub(super) fn idlest(&self, favorite: Option<WorkerId>, filter: impl Fn(&Worker) -> bool) -> Vec<WorkerId> {
+        let mut chosen: Vec<_> = self.iter().filter(|(_, worker)| filter(worker)).collect();
+        chosen.sort_by_key(|&(id, worker)| (worker.load, Some(id) != favorite));
+        chosen.into_iter().map(|(id, _)| id).collect()
     }
 
-    pub(super) fn update(&mut self, now_ms: u64, status: &WorkerStatus) {
+    pub(super) fn update(&mut self, now_ms: u64, status: &WorkerStatus, is_local: bool) {
         let id = WorkerId(status.worker);
         let worker = self.by_id.entry(id).or_insert_with(|| {
             self.by_node.insert(status.datanode_uuid.clone(), id);
-            let (datanode_uuid, shuffle_address) = (status.datanode_uuid.clone(), status.shuffle_address.clone());
-            Worker { datanode_uuid, shuffle_address, slots: status.slots as usize, ..Worker::default() }
+            let (node, address) = (status.datanode_uuid.clone(), status.shuffle_address.clone());
+            let capacity = status.slots.min(u16::MAX.into()) * SLOT;
+            Worker { node, address, is_local, is_suspect: true, capacity, ..Worker::default() }
         });
+        self.generation += u64::from(std::mem::take(&mut worker.is_suspect));
         worker.sequence = status.sequence;
         worker.heard_ms = now_ms;
-        worker.is_suspect = false;
-        worker.reported_attempts.clone_from(&status.running);
+        worker.reported_attempts.clear();
+        worker.reported_attempts.extend(status.running.iter().map(|running| running.id));
         worker.reported_jobs.clone_from(&status.jobs);
+        self.touched.insert(id);
     }
 
-    /// Returns whether that is news.
-    pub(super) fn suspect(&mut self, id: WorkerId) -> bool {
-        self.by_id.get_mut(&id).is_some_and(|worker| !std::mem::replace(&mut worker.is_suspect, true))
+    pub(super) fn suspect(&mut self, id: WorkerId) {
+        if let Some(worker) = self.by_id.get_mut(&id) {
+            self.generation += u64::from(!std::mem::replace(&mut worker.is_suspect, true));
+        }
     }
 
     pub(super) fn remove(&mut self, id: WorkerId) -> Option<Worker> {
-        self.by_id.remove(&id).inspect(|worker| {
-            self.by_node.remove(&worker.datanode_uuid);
-        })
+        let worker = self.by_id.remove(&id)?;
+        self.by_node.remove(&worker.node);
+        self.generation += 1;
+        Some(worker)
     }
 
-    /// Returns whether the worker has room for more.
-    pub(super) fn assign(&mut self, now_ms: u64, id: WorkerId, launch: Launch) -> bool {
+    pub(super) fn give(&mut self, id: WorkerId, launch: Launch, place: usize, weight: u32) {
         let worker = self.by_id.get_mut(&id).expect("only known workers are given attempts");
-        worker.attempts.push(Attempt { launch, launched_ms: now_ms });
-        worker.has_free_slot()
+        worker.load += weight;
+        worker.given.push(Given { launch, place, weight });
+        self.touched.insert(id);
     }
 
-    pub(super) fn take_attempt(&mut self, worker: WorkerId, id: AttemptId) -> Option<Attempt> {
-        self.by_id.get_mut(&worker)?.attempts.extract_if(.., |attempt| attempt.launch.id == id).next()
+    /// Frees an attempt's slot. If the worker still runs it, that is an order to cancel it.
+    pub(super) fn withdraw(&mut self, id: WorkerId, attempt: AttemptId) {
+        let Some(worker) = self.by_id.get_mut(&id) else { return };
+        worker.load -=
+            worker.given.extract_if(.., |given| given.launch.id == attempt).map(|given| given.weight).sum::<u32>();
+        self.touched.insert(id);
     }
 
-    pub(super) fn cancel_attempts(&mut self, job: JobId) {
-        self.by_id.values_mut().for_each(|worker| worker.attempts.retain(|attempt| attempt.launch.id.job != job));
+    /// Notes that the workers which keep something for `job` are to be told to let it go.
+    pub(super) fn release(&mut self, job: JobId) {
+        let keepers = self.by_id.iter().filter(|(_, worker)| worker.reported_jobs.contains(&job));
+        self.touched.extend(keepers.map(|(&id, _)| id));
     }
 }

@@ -12,11 +12,16 @@ pub const SECRET_FILE: &str = "howdah.secret-file";
 pub const SECRET_FILE_VARIABLE: &str = "HOWDAH_SECRET_FILE";
 
 impl Settings {
-    /// The cluster's secret, if a file is named.
-    pub fn secret(&self) -> Result<Option<Secret>, Error> {
+    /// The file of the cluster's secret, if one is named.
+    pub fn secret_file(&self) -> Option<PathBuf> {
         let named =
             self.get(SECRET_FILE).map(PathBuf::from).or_else(|| Some(env::var_os(SECRET_FILE_VARIABLE)?.into()));
-        let secret = named.filter(|file| !file.as_os_str().is_empty()).map(|file| Secret::read(&file));
+        named.filter(|file| !file.as_os_str().is_empty())
+    }
+
+    /// What that file holds.
+    pub fn secret(&self) -> Result<Option<Secret>, Error> {
+        let secret = self.secret_file().map(|file| Secret::read(&file));
         secret.transpose().map_err(|error| Error::Credential(error.to_string()))
     }
 

@@ -1,64 +1,65 @@
-//! Jobs that are interrupted. A frozen worker keeps its maps unfinished, which holds a job still for as long as a test
-//! needs.
+//! Jobs that are interrupted. One map waits at a gate, which holds a job still for as long as a test needs.
 
-use howdah_integration::{Cluster, Process, Signal, Site};
+use howdah_integration::{Cluster, Process, Signal, Site, eventually};
 
-use super::{SPLIT_BYTES, count_words, counter, exists, only_part, seeded_text, store, wait_for_workers};
+use super::{counter, exists, read_directory, scripted::*, store, wait_for_workers};
 
-const FROZEN: usize = 3;
+const MAPS: usize = 6;
 
-/// A job that is past the middle of its maps and cannot finish them, with its input.
-fn stalled_job(worker_expiry: &str) -> (Cluster, Process, String) {
-    let builder = Cluster::builder().separate_roles();
-    let cluster = builder.setting("yarn.nm.liveness-monitor.expiry-interval-ms", worker_expiry).start();
+/// A job that has finished all of its maps but one.
+fn stalled_job() -> (Cluster, Process) {
+    let cluster = Cluster::builder().separate_roles().setting("howdah.scheduler.locality-wait", "0s").start();
     wait_for_workers(&cluster);
-    let text = seeded_text(7, 300_000);
-    store(&cluster, "/in", &text);
-    cluster.datanode(FROZEN).signal(Signal::STOP);
-    let job = cluster.mrjob(&["wordcount", &format!("{SPLIT_BYTES}=10000"), "/in", "/out"]).spawn();
-    job.wait_until("most maps are done", || {
-        let percent = |line: &str| line.strip_prefix(" map ")?.split_once('%')?.0.parse::<u32>().ok();
-        job.output().lines().filter_map(percent).find(|&percent| percent >= 60)
-    });
-    (cluster, job, text)
+    (0..MAPS).for_each(|number| store(&cluster, &format!("/in/{number}"), format!("{number}\n")));
+    let script = format!("if [ $mapreduce_task_partition = 0 ]; then {AT_GATE}; fi; cat");
+    let job = scripted(&cluster, &script, "/in", "/out").arg("-Dmapreduce.job.reduces=1").spawn();
+    job.wait_for_output("Running job");
+    wait_at_gate(&cluster, 1);
+    eventually("the other maps are done", || json(&cluster, &["list"])[0]["maps"]["done"] == MAPS - 1);
+    (cluster, job)
+}
+
+#[track_caller]
+fn assert_each_line_once(cluster: &Cluster) {
+    let output = read_directory(cluster, "/out");
+    assert_eq!(output.keys().collect::<Vec<_>>(), ["_SUCCESS", "part-00000"]);
+    assert_eq!(output["part-00000"], b"0\t\n1\t\n2\t\n3\t\n4\t\n5\t\n");
 }
 
 #[test]
-fn the_maps_of_a_killed_worker_run_again_and_no_word_is_counted_twice() {
-    let (mut cluster, job, text) = stalled_job("3s");
+fn the_maps_of_a_killed_worker_run_again_and_no_line_is_counted_twice() {
+    let (mut cluster, job) = stalled_job();
     cluster.kill_datanode(1);
-    cluster.datanode(FROZEN).signal(Signal::CONT);
+    cluster.kill_datanode(2);
+    cluster.restart();
+    open_gate(&cluster);
     let job = job.wait().success();
-    assert!(only_part(&cluster, "/out") == count_words(&text));
-    assert!(counter(&job, "Launched map tasks") > 30, "{job}");
-    assert_eq!(counter(&job, "Map input records"), text.lines().count() as u64);
+    assert_each_line_once(&cluster);
+    assert!(counter(&job, "Launched map tasks") > MAPS as u64, "{job}");
+    assert_eq!(counter(&job, "Map input records"), MAPS as u64);
 }
 
 #[test]
 fn ctrl_c_kills_the_job_and_leaves_nothing() {
-    let (cluster, job, text) = stalled_job("10m");
+    let (cluster, job) = stalled_job();
     assert!(exists(&cluster, "/out/_temporary"));
     let job = job.end_with(Signal::INT);
     assert!(job.code() == Some(130) && job.stderr.contains("was killed"), "{job}");
     assert!(!exists(&cluster, "/out"));
-
-    // The thawed worker starts attempts of the dead job, while the next job writes to the same place.
-    cluster.datanode(FROZEN).signal(Signal::CONT);
-    cluster.mrjob(&["wordcount", "/in", "/out"]).succeeds();
-    assert!(only_part(&cluster, "/out") == count_words(&text));
+    assert_nothing_is_left(&cluster);
 }
 
 #[test]
-fn a_restarted_scheduler_says_that_it_lost_the_job_and_does_not_reuse_its_id() {
-    let (mut cluster, job, text) = stalled_job("10m");
+fn after_a_restart_of_the_scheduler_the_job_runs_again_and_mrjob_follows_it_through() {
+    let (mut cluster, job) = stalled_job();
     cluster.kill_namenode();
-    cluster.datanode(FROZEN).signal(Signal::CONT);
+    job.wait_for_output("Waiting for the scheduler at");
     cluster.restart();
-    let lost = job.wait();
-    assert!(lost.code() == Some(1) && lost.stderr.contains("has restarted"), "{lost}");
-    assert!(!exists(&cluster, "/out/_SUCCESS"));
-
-    let next = cluster.mrjob(&["wordcount", "/in", "/next"]).succeeds();
-    assert_ne!(next.stderr.lines().next(), lost.stderr.lines().next());
-    assert!(only_part(&cluster, "/next") == count_words(&text));
+    job.wait_for_output("The scheduler has restarted");
+    open_gate(&cluster);
+    let rerun = job.wait().success();
+    assert_each_line_once(&cluster);
+    assert_eq!(counter(&rerun, "Map input records"), MAPS as u64);
+    assert_ne!(job_id(&cluster.mrjob(&["wordcount", "/in", "/next"]).succeeds()), job_id(&rerun));
+    assert_nothing_is_left(&cluster);
 }

@@ -1,9 +1,15 @@
 //! Jobs, through the `mrjob` command.
 
+mod control;
 mod faults;
 mod formats;
 mod like_hadoop;
 mod refusals;
+mod running;
+mod scripted;
+mod side_files;
+mod soak;
+mod strangers;
 
 use std::collections::BTreeMap;
 

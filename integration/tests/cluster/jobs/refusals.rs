@@ -17,7 +17,7 @@ fn a_job_that_cannot_start_says_why_and_changes_nothing() {
         (&["/in,", "/out"], &["empty", "comma"]),
         (&["/_hidden", "/out"], &["/_hidden", "is hidden"]),
         (&["/nested", "/out"], &["/nested/more", "recursive=true"]),
-        (&["/in", "/taken"], &["/taken", "already exists", "dfs -rm -r"]),
+        (&["/in", "/taken"], &["/taken", "already exists", "--overwrite"]),
         (&["/in", "/in/out"], &["/in/out", "Not a directory"]),
         (&["/in", "/out:1"], &["colon"]),
         (&["file:///no/such/in", "/out"], &["on this host"]),

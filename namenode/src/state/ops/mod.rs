@@ -38,7 +38,10 @@ pub(super) fn run(state: &mut State, command: &Command) -> Applied {
         Operation::Rename { source, destination, overwrite, to_trash } => {
             change.rename(source, destination, *overwrite, *to_trash)
         }
-        Operation::Publish { output, sources, marker } => change.publish(output, sources, *marker),
+        Operation::Publish { output, sources, marker, replace, decision } => match decision {
+            Some(decision) => change.decide(decision, |change| change.publish(output, sources, *marker, *replace)),
+            None => change.publish(output, sources, *marker, *replace),
+        },
         Operation::SetMode { path, mode } => change.set_mode(path, *mode),
         Operation::SetOwner { path, owner, group } => change.set_owner(path, owner.as_ref(), group.as_ref()),
         Operation::SetTimes { path, modified_ms, accessed_ms } => change.set_times(path, *modified_ms, *accessed_ms),

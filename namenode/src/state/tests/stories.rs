@@ -8,7 +8,13 @@ fn rename(source: &str, destination: &str) -> Operation {
 }
 
 fn publish(sources: &[&str]) -> Operation {
+    publish_as(sources, false, None)
+}
+
+fn publish_as(sources: &[&str], replace: bool, decision: Option<JobDecision>) -> Operation {
     Operation::Publish {
+        replace,
+        decision,
         output: path("/out"),
         sources: sources.iter().map(|source| path(source)).collect(),
         marker: Some(LAYOUT),
@@ -184,6 +190,29 @@ fn publishing_is_all_or_nothing() {
     story.run(publish(&[a, b]));
     assert_eq!(story.list("/out"), ["_SUCCESS", "part-0", "part-1"]);
     assert_eq!(story.state.files.leases.len(), 0);
+}
+
+#[test]
+fn a_jobs_commit_replaces_the_output_and_renames_its_record_in_one_step_or_does_neither() {
+    let mut story = Story::new();
+    let (ledger, source) = ("/.reserved/system/ledger", "/out/_temporary/a");
+    story.write("/out/_temporary/a/part-0", &[3]);
+    for name in ["/out/part-0", "/out/part-1", "/out/_SUCCESS", "/.reserved/system/ledger/job"] {
+        story.write(name, &[]);
+    }
+    let commit = |name: &str, rank, record: &str| {
+        let user = User { name: name.into(), groups: Vec::new(), rank }.into();
+        let decision = JobDecision { user, record: path(&format!("{ledger}/{record}")), decided_name: "done".into() };
+        publish_as(&[source], true, Some(decision))
+    };
+    assert_eq!(story.refused("root", publish(&[source])), Kind::FileAlreadyExists);
+    assert_eq!(story.refused("ada", commit("root", Rank::Superuser, "job")), Kind::AccessControl);
+    assert_eq!(story.refused("root", commit("ada", Rank::Ordinary, "job")), Kind::AccessControl);
+    assert_eq!(story.refused("root", commit("root", Rank::Superuser, "taken-over")), Kind::FileNotFound);
+
+    story.run(commit("root", Rank::Superuser, "job"));
+    assert_eq!(story.list("/out"), ["_SUCCESS", "part-0"]);
+    assert_eq!(story.list(ledger), ["done"]);
 }
 
 #[test]
