@@ -12,6 +12,7 @@ use tokio::sync::OnceCell;
 use crate::config::{self, Config};
 use crate::connections::Connections;
 use crate::read::ReadCaches;
+use crate::small_blocks::SmallBlocks;
 use crate::write::Lease;
 use crate::{Error, Result};
 
@@ -35,6 +36,7 @@ struct Shared {
     server_defaults: OnceCell<hdfs::ServerDefaults>,
     read_caches: ReadCaches,
     connections: Connections,
+    small_blocks: SmallBlocks,
 }
 
 impl Client {
@@ -69,6 +71,7 @@ impl Client {
             server_defaults: OnceCell::new(),
             read_caches: ReadCaches::new(),
             connections: Connections::new(),
+            small_blocks: SmallBlocks::new(),
         };
         Ok(Client { shared: Arc::new(shared), rpc, lease: Arc::new(Lease::new()), is_gateway: false })
     }
@@ -181,6 +184,17 @@ impl Client {
 
     pub(crate) fn config(&self) -> &Config {
         &self.shared.config
+    }
+
+    pub(crate) fn small_blocks(&self) -> &SmallBlocks {
+        &self.shared.small_blocks
+    }
+
+    /// A caller of a DataNode's IPC port.
+    pub(crate) fn datanode_rpc(&self, node: &hdfs::DatanodeId) -> rpc::Client {
+        let host = self.config().host(node);
+        let host = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
+        rpc::Client::new(format!("{host}:{}", node.ipc_port), self.user()).proving(self.rpc.credential().clone())
     }
 
     pub(crate) fn connections(&self) -> &Connections {

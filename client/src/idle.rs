@@ -36,7 +36,10 @@ impl<K: PartialEq + Send + 'static, V: Send + 'static> IdleCache<K, V> {
 
     /// Adds a value, beside any others of the same key. A full cache drops its oldest.
     pub(crate) fn put(&self, key: K, value: V) {
-        let mut state = self.state.lock();
+        self.add(&mut self.state.lock(), key, value);
+    }
+
+    fn add(&self, state: &mut State<K, V>, key: K, value: V) {
         if state.entries.len() == self.capacity {
             state.entries.pop_front();
         }
@@ -58,7 +61,21 @@ impl<K: PartialEq + Send + 'static, V: Send + 'static> IdleCache<K, V> {
     where
         V: Clone,
     {
-        self.state.lock().entries.iter().rfind(|entry| entry.key == *key).map(|entry| entry.value.clone())
+        self.state.lock().newest(key).cloned()
+    }
+
+    /// Like [`get`](Self::get), but adds a value if there is none.
+    pub(crate) fn get_or_put(&self, key: &K, make: impl FnOnce() -> V) -> V
+    where
+        K: Clone,
+        V: Clone,
+    {
+        let mut state = self.state.lock();
+        state.newest(key).cloned().unwrap_or_else(|| {
+            let value = make();
+            self.add(&mut state, key.clone(), value.clone());
+            value
+        })
     }
 }
 
@@ -69,6 +86,13 @@ async fn sweep<K, V>(state: Weak<Mutex<State<K, V>>>) {
 }
 
 impl<K, V> State<K, V> {
+    fn newest(&self, key: &K) -> Option<&V>
+    where
+        K: PartialEq,
+    {
+        self.entries.iter().rfind(|entry| entry.key == *key).map(|entry| &entry.value)
+    }
+
     /// Returns when to sweep again, if anything is left.
     fn drop_expired(&mut self, now: Instant) -> Option<Instant> {
         self.entries.retain(|entry| entry.expiry > now);

@@ -38,6 +38,7 @@ mod glob;
 mod idle;
 mod namespace;
 mod read;
+mod small_blocks;
 mod status;
 mod storage;
 mod trash;

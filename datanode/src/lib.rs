@@ -15,6 +15,7 @@ mod pace;
 pub mod rules;
 mod scrubber;
 mod services;
+mod small_blocks;
 mod store;
 mod transfer;
 mod tuning;

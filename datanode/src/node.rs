@@ -130,6 +130,12 @@ impl Node {
         .await
     }
 
+    /// Like [`on_disk`](Self::on_disk), for work that nobody awaits.
+    pub(crate) fn start_on_disk(self: &Arc<Self>, work: impl FnOnce(&Self) + Send + 'static) {
+        let node = Arc::clone(self);
+        self.tasks.spawn_blocking(move || work(&node));
+    }
+
     /// Returns once the node was told to stop, and nothing of it touches the disk any more.
     pub(crate) async fn run_to_end(self: Arc<Self>) {
         self.stop.cancelled().await;

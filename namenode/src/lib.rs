@@ -91,7 +91,7 @@ impl NameNode {
         namenode.spawn(AUDIT_THREAD, move || activity.audit.run())?;
 
         if is_new {
-            let cluster_id = format!("howdah-{:016x}", random_u64()).into();
+            let cluster_id = format!("{}{:016x}", howdah_wire::small_block::CLUSTER_ID_PREFIX, random_u64()).into();
             core.run(Operation::Format { cluster_id, supergroup: Arc::clone(&core.options.supergroup) }).await?;
         }
         core.run(Operation::BeginEpoch { epoch: random_u64() }).await?;

@@ -12,6 +12,7 @@ pub mod path;
 pub mod proto;
 pub mod rpc;
 pub mod settings;
+pub mod small_block;
 pub mod transfer;
 pub mod trash;
 

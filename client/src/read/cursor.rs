@@ -118,9 +118,12 @@ impl Cursor {
         buffer: &mut [u8],
     ) -> Result<(Source, usize), Failure> {
         let client = &self.file.client;
-        if !self.file.is_unfinished(block)
-            && let Some(handle) = ReplicaHandle::obtain(client, &block.block, &node.id).await
-        {
+        let is_finished = !self.file.is_unfinished(block);
+        if is_finished && let Some(data) = client.get_small_block(&node.id, &block.block).await {
+            let mut source = Source::whole(data);
+            return source.read(range.start, buffer).await.map(|read_bytes| (source, read_bytes));
+        }
+        if is_finished && let Some(handle) = ReplicaHandle::obtain(client, &block.block, &node.id).await {
             let mut source = Source::new(Chunks::Local(LocalChunks::new(handle, self.verify, self.disk_wait)));
             match source.read(range.start, buffer).await {
                 Ok(read_bytes) => return Ok((source, read_bytes)),

@@ -46,7 +46,8 @@ impl Chunks {
 
 /// Offsets here count from the start of the block. After a failed or cancelled read, a source must be dropped.
 pub(super) struct Source {
-    chunks: Chunks,
+    /// Absent if the carry holds the whole block.
+    chunks: Option<Chunks>,
     carry: Vec<u8>,
     /// What the start of `carry` holds.
     carried: Range<u64>,
@@ -54,32 +55,37 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn new(chunks: Chunks) -> Source {
-        Source { chunks, carry: Vec::new(), carried: 0..0 }
+        Source { chunks: Some(chunks), carry: Vec::new(), carried: 0..0 }
+    }
+
+    /// A block that is verified and in memory.
+    pub(super) fn whole(data: Vec<u8>) -> Source {
+        Source { chunks: None, carried: 0..data.len() as u64, carry: data }
     }
 
     pub(super) fn is_local(&self) -> bool {
-        matches!(self.chunks, Chunks::Local(_))
+        matches!(self.chunks, Some(Chunks::Local(_)))
     }
 
     /// Whether this source is a good way to the byte at `offset_bytes`.
     pub(super) fn reaches(&self, offset_bytes: u64) -> bool {
-        let Chunks::Remote(remote) = &self.chunks else { return true };
+        let Some(Chunks::Remote(remote)) = &self.chunks else { return true };
         let ahead = remote.offset_bytes..remote.end_bytes.min(remote.offset_bytes + SKIP_BYTES_MAX);
         self.carried.contains(&offset_bytes) || ahead.contains(&offset_bytes)
     }
 
     /// Reads at least one byte, from an offset that the source [reaches](Self::reaches), into a buffer with room.
     pub(super) async fn read(&mut self, offset_bytes: u64, buffer: &mut [u8]) -> Result<usize, Failure> {
-        let chunk_bytes = self.chunks.checksum().chunk_bytes();
         while !self.carried.contains(&offset_bytes) {
-            let start_bytes = self.chunks.start_towards(offset_bytes);
+            let chunks = self.chunks.as_mut().expect("a whole block is carried");
+            let (chunk_bytes, start_bytes) = (chunks.checksum().chunk_bytes(), chunks.start_towards(offset_bytes));
             if start_bytes == offset_bytes && buffer.len() >= chunk_bytes {
                 let whole_bytes = buffer.len() - buffer.len() % chunk_bytes;
-                return self.chunks.read(start_bytes, &mut buffer[..whole_bytes]).await;
+                return chunks.read(start_bytes, &mut buffer[..whole_bytes]).await;
             }
             let wanted_bytes = (offset_bytes - start_bytes) as usize + buffer.len();
             self.carry.resize(wanted_bytes.min(CARRY_BYTES_MAX).next_multiple_of(chunk_bytes), 0);
-            let read_bytes = self.chunks.read(start_bytes, &mut self.carry).await?;
+            let read_bytes = chunks.read(start_bytes, &mut self.carry).await?;
             self.carried = start_bytes..start_bytes + read_bytes as u64;
             if read_bytes % chunk_bytes != 0 && self.carried.end <= offset_bytes {
                 // Only a replica's last chunk is short, so this one ends before its block does.

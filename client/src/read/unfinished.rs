@@ -12,10 +12,8 @@ pub(super) async fn visible_bytes(client: &Client, path: &DfsPath, block: &Locat
     let request = GetReplicaVisibleLengthRequest { block: block.block.clone() };
     let mut causes = Vec::new();
     for node in &block.locations {
-        let host = client.config().host(&node.id);
-        let host = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
-        let address = format!("{host}:{}", node.id.ipc_port);
-        let datanode = rpc::Client::new(&address, client.user()).proving(client.rpc().credential().clone());
+        let datanode = client.datanode_rpc(&node.id);
+        let address = datanode.address();
         match tokio::time::timeout(client.config().socket_timeout, datanode.call(&request)).await {
             Ok(Ok(response)) => return Ok(response.length),
             // The writer has yet to reach this node.

@@ -41,16 +41,22 @@ pub(super) struct BlockWriter<'a> {
 
 impl<'a> BlockWriter<'a> {
     /// Starts the block after `previous`. Nodes that fail are added to `excluded`. Given its `whole` content, the
-    /// block is also written, in the same round trip, and can then only be finished.
+    /// block is also written, in the same round trip, and can then only be finished. One that was already `granted`
+    /// by the NameNode is tried first.
     pub(super) async fn start(
         file: &'a OpenFile,
         previous: Option<&ExtendedBlock>,
         excluded: &mut Vec<DatanodeInfo>,
         whole: Option<&Bytes>,
+        mut granted: Option<LocatedBlock>,
     ) -> Result<BlockWriter<'a>> {
         let mut causes = Vec::new();
         while causes.len() < SET_UP_ATTEMPTS_MAX {
-            let located = match file.add_block(previous, excluded).await {
+            let added = match granted.take() {
+                Some(located) => Ok(located),
+                None => file.add_block(previous, excluded).await,
+            };
+            let located = match added {
                 Ok(located) => located,
                 // Nodes that failed on earlier blocks are all that is left. They may be back by now.
                 Err(Error::Refused(_)) if excluded.len() > causes.len() => {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use howdah_wire::proto::hdfs::{DatanodeInfo, ExtendedBlock, LocatedBlock};
+use howdah_wire::small_block::SMALL_BLOCK_BYTES_MAX;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
@@ -76,7 +77,9 @@ impl Streamer<'_> {
             let mut block = match (self.current.take(), self.partial.take()) {
                 (Some(block), _) => block,
                 (None, Some(located)) => BlockWriter::reopen(self.file, located).await?,
-                (None, None) => BlockWriter::start(self.file, self.previous.as_ref(), &mut self.excluded, None).await?,
+                (None, None) => {
+                    BlockWriter::start(self.file, self.previous.as_ref(), &mut self.excluded, None, None).await?
+                }
             };
             block.send(&mut data, sync).await?;
             if block.is_full() {
@@ -100,12 +103,30 @@ impl Streamer<'_> {
         }
     }
 
+    /// Writes a last block in one round trip.
+    async fn write_whole(&mut self, data: &Bytes) -> Result<()> {
+        let (file, length_bytes, mut granted) = (self.file, data.len() as u64, None);
+        if length_bytes <= SMALL_BLOCK_BYTES_MAX && self.excluded.is_empty() {
+            let located = file.add_block(self.previous.as_ref(), &[]).await?;
+            if !file.client.can_put_small_block(&located) {
+                granted = Some(located);
+            } else if file.client.put_small_block(&located, data).await {
+                self.previous = Some(ExtendedBlock { length: Some(length_bytes), ..located.block });
+                return Ok(());
+            } else {
+                file.abandon_block(located.block).await?;
+            }
+        }
+        let block = BlockWriter::start(file, self.previous.as_ref(), &mut self.excluded, Some(data), granted);
+        self.current = Some(block.await?);
+        Ok(())
+    }
+
     async fn close(mut self, data: Bytes) -> Result<()> {
         let fits_one_request =
             (1..=WHOLE_BLOCK_BYTES_MAX.min(self.file.block_size_bytes)).contains(&(data.len() as u64));
         if fits_one_request && self.current.is_none() && self.partial.is_none() {
-            let block = BlockWriter::start(self.file, self.previous.as_ref(), &mut self.excluded, Some(&data)).await?;
-            self.current = Some(block);
+            self.write_whole(&data).await?;
         } else {
             self.write(data, false).await?;
         }

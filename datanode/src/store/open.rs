@@ -5,7 +5,7 @@
 //! a time: a recovery or a deletion ends the current writer's turn, and that writer finds out at its next step, so
 //! nobody ever waits for a stalled connection.
 
-use std::{io, sync::Arc};
+use std::{io, ptr, sync::Arc};
 
 use howdah_wire::{
     checksum::Checksum,
@@ -18,6 +18,7 @@ use super::{
     Block, Error, Recovery, Volume,
     error::is_lasting,
     extent::{Extent, Piece},
+    packed::Content,
     plain::OpenFiles,
     source::{Region, Source},
     spool::Slot,
@@ -168,6 +169,19 @@ impl State {
             Body::Files(files) => files.regions(),
         };
         Source::open(&self.extent, data, sums)
+    }
+
+    /// What there is to pack, if the replica is in memory.
+    fn content(&self) -> Option<Content<'_>> {
+        let Body::Memory { data, sums, .. } = &self.body else { return None };
+        Some(Content { block: self.block, checksum: self.extent.checksum, sums, data })
+    }
+
+    /// Says that the replica is stored as a finalized one.
+    fn end(&mut self, volume: &Volume) {
+        self.phase = Phase::Finalized;
+        volume.open.lock().remove(&self.block.id);
+        volume.announce(self.block.id);
     }
 
     fn leave_memory(&mut self, volume: &Volume) {
@@ -336,13 +350,36 @@ impl<'a> Writer<'a> {
         let durably = sync || self.volume.policy.sync_on_close;
         let mut state = self.state()?;
         state.guarded(self.volume, |State { block, extent, body, .. }| match body {
-            Body::Memory { data, sums, .. } => self.volume.packed.add(*block, extent.checksum, sums, data, durably),
+            Body::Memory { data, sums, .. } => {
+                self.volume.packed.add(&[Content { block: *block, checksum: extent.checksum, sums, data }], durably)
+            }
             Body::Files(files) => self.volume.plain.finalize(files, extent.length_bytes, durably),
         })?;
-        state.phase = Phase::Finalized;
-        self.volume.open.lock().remove(&state.block.id);
-        self.volume.announce(state.block.id);
+        state.end(self.volume);
         Ok(())
+    }
+
+    /// Like [`finalize`](Self::finalize) for each, but those in memory share one write and one sync on each volume.
+    pub(crate) fn finalize_together(writers: &mut [Self]) -> Vec<Result<(), Error>> {
+        let mut outcomes: Vec<_> = writers.iter().map(|_| None).collect();
+        let mut by_volume: Vec<_> = writers.iter().zip(&mut outcomes).collect();
+        by_volume.sort_by_key(|(writer, _)| ptr::from_ref(writer.volume));
+        for group in by_volume.chunk_by_mut(|a, b| ptr::eq(a.0.volume, b.0.volume)) {
+            let volume = group[0].0.volume;
+            let mut packable: Vec<_> = (group.iter_mut())
+                .filter_map(|(writer, outcome)| {
+                    Some((writer.state().ok().filter(|it| it.content().is_some())?, &mut **outcome))
+                })
+                .collect();
+            let contents: Vec<_> = packable.iter().filter_map(|(state, _)| state.content()).collect();
+            let added = (volume.check_working())
+                .and_then(|()| volume.writing(volume.packed.add(&contents, volume.policy.sync_on_close)));
+            for (state, outcome) in &mut packable {
+                let shared = added.as_ref().copied().map_err(|error| io::Error::new(error.kind(), error.to_string()));
+                **outcome = Some(shared.map(|()| state.end(volume)).map_err(Error::from));
+            }
+        }
+        writers.iter_mut().zip(outcomes).map(|(writer, done)| done.unwrap_or_else(|| writer.finalize(false))).collect()
     }
 }
 

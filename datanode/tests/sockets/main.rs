@@ -6,5 +6,6 @@ mod peer;
 mod reads;
 mod repair;
 mod rig;
+mod small_blocks;
 mod upkeep;
 mod writes;

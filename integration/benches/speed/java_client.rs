@@ -13,8 +13,8 @@ use crate::{
 const THREADS: usize = 16;
 /// Few, since HDFS takes seconds over them.
 const FILES: usize = 640;
-/// The client's code is compiled after some thousands of files, which only Howdah takes quickly enough.
-const CLIENT_WARM_UP_FILES: usize = 5_000;
+/// The client's code is compiled after some ten thousand files, which only Howdah takes quickly enough.
+const CLIENT_WARM_UP_FILES: usize = 15_000;
 const READS_PER_FILE: usize = 12;
 /// An entry in a write-ahead log.
 const RECORD_BYTES: usize = 200;

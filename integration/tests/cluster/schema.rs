@@ -14,7 +14,7 @@ use prost_types::{
 };
 
 /// Packages that only Howdah speaks.
-const OWN_PACKAGES: [&str; 4] = ["history", "howdah", "node", "worker"];
+const OWN_PACKAGES: [&str; 5] = ["history", "howdah", "node", "small_block", "worker"];
 
 /// Hadoop's generated classes, under `org.apache.hadoop`. What they import comes along.
 const HADOOP_CLASSES: [&str; 8] = [

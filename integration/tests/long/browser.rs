@@ -19,13 +19,18 @@ const load = (tag, properties) => new Promise(ended =>
       .then(answer => answer.text()).then(note, () => {});
   }
   await load("script", {src: url("/f?op=OPEN&data=true")});
-  await load("iframe", {name: "frame"});
-  const form = {method: "POST", action: url("/f?op=TRUNCATE&newlength=1"), target: "frame"};
-  document.body.appendChild(Object.assign(document.createElement("form"), form)).submit();
-  await new Promise(ended => document.querySelector("iframe").onload = ended);
   note("all " + "tried");
 })();
 </script>"#;
+
+/// Sends its visitor to the cluster with a form.
+const FOREIGN_FORM: &str = r#"<!doctype html><meta name="referrer" content="no-referrer">
+<form method="POST" action="TARGET/webhdfs/v1/f?op=TRUNCATE&newlength=1&user.name=USER"></form>
+<script>document.forms[0].submit()</script>"#;
+
+/// Nothing but these three addresses leads anywhere.
+const NAMES: &str =
+    "--host-resolver-rules=MAP namenode 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost";
 
 /// The document at `url`, once its scripts have run.
 fn visit(cluster: &Cluster, url: &str) -> String {
@@ -34,7 +39,7 @@ fn visit(cluster: &Cluster, url: &str) -> String {
     let browser = Command::new("chromium").args(["--headless", "--disable-gpu", "--disable-quic"]).args(quiet);
     let page = browser
         .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
-        .args(["--no-proxy-server", "--host-resolver-rules=MAP namenode 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"])
+        .args(["--no-proxy-server", NAMES])
         .arg(format!("--user-data-dir={}", profile.display()))
         .args(["--virtual-time-budget=20000", "--dump-dom", url])
         .succeeds();
@@ -59,11 +64,13 @@ fn publish(page: String) -> String {
 fn a_foreign_page_neither_reads_nor_changes_a_file() {
     let (cluster, content) = (Cluster::start(), "note('sec' + 'ret') // confidential");
     cluster.dfs(&["-put", "-", "/f"]).stdin(content).succeeds();
-    for address in [cluster.web_address(), cluster.web_address().replace("127.0.0.1", "namenode")] {
+    for address in [cluster.web_address(), cluster.web_address().replace("localhost", "namenode")] {
         assert!(visit(&cluster, &format!("http://{address}/files/")).contains("/files/f"), "{address} is out of reach");
 
-        let page = FOREIGN_PAGE.replace("TARGET", &format!("http://{address}")).replace("USER", &superuser());
-        let seen = visit(&cluster, &publish(page));
+        let aim = |page: &str| page.replace("TARGET", &format!("http://{address}")).replace("USER", &superuser());
+        let answer = visit(&cluster, &publish(aim(FOREIGN_FORM)));
+        assert!(answer.contains("another Origin"), "{answer}");
+        let seen = visit(&cluster, &publish(aim(FOREIGN_PAGE)));
         assert!(seen.contains("[all tried]") && !seen.contains("secret") && !seen.contains("confidential"), "{seen}");
         assert_eq!(cluster.dfs(&["-cat", "/f"]).succeeds().text(), content);
         assert!(block_on(cluster.client().try_stat(&"/d".parse().unwrap())).unwrap().is_none());

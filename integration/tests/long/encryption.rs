@@ -6,7 +6,7 @@ use howdah_integration::{ApacheCluster, Site, tools};
 fn files_in_an_encryption_zone_are_refused_by_name() {
     let keys = tempfile::tempdir().unwrap();
     let provider = format!("jceks://file{}/keys.jceks", keys.path().display());
-    tools::hadoop(&["key", "create", "zone-key", "-provider", &provider]).succeeds();
+    tools::hadoop(&["org.apache.hadoop.crypto.key.KeyShell", "create", "zone-key", "-provider", &provider]).succeeds();
     let apache = ApacheCluster::builder().setting("hadoop.security.key.provider.path", &provider).start();
     apache.dfs(&["-mkdir", "/zone"]).succeeds();
     let admin = "org.apache.hadoop.hdfs.tools.CryptoAdmin";
@@ -17,5 +17,5 @@ fn files_in_an_encryption_zone_are_refused_by_name() {
         let refusal = apache.dfs(command).stdin("plain").fails();
         assert!(refusal.stdout.is_empty() && refusal.stderr.contains("encrypt"), "{refusal}");
     }
-    assert_eq!(apache.hadoop(&["fs", "-cat", "/zone/*"]).succeeds().text(), "kept");
+    assert_eq!(apache.hadoop(&["fs", "-cat", "/zone/[a-z]*"]).succeeds().text(), "kept");
 }

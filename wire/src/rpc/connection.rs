@@ -108,6 +108,10 @@ impl Driver {
         let mut batch = Vec::new();
         loop {
             self.0.outbox.filled().await;
+            // Tokio runs a woken task next, so each call would get a write of its own. Let other callers go first.
+            if self.0.waiting.lock().as_ref().is_ok_and(|waiting| waiting.len() > 1) {
+                tokio::task::yield_now().await;
+            }
             self.0.outbox.take(&mut batch);
             writer.write_all(&batch).await?;
         }

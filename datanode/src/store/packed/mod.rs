@@ -112,15 +112,12 @@ impl PackedReplicas {
         })
     }
 
-    pub(super) fn add(
-        &self,
-        block: Block,
-        checksum: Checksum,
-        sums: &[u8],
-        data: &[u8],
-        durably: bool,
-    ) -> io::Result<()> {
-        self.commit(durably, |group| group.push_data(block, checksum, (sums, data), None))
+    pub(super) fn add(&self, replicas: &[Content<'_>], durably: bool) -> io::Result<()> {
+        self.commit(durably, |group| {
+            for &Content { block, checksum, sums, data } in replicas {
+                group.push_data(block, checksum, (sums, data), None);
+            }
+        })
     }
 
     /// Like [`add`](Self::add), but durably, and in place of any replica of each block.

@@ -10,7 +10,8 @@ use howdah_integration::{Cluster, assert_same_bytes, eventually, seeded_bytes};
 use super::{KIB, MIB, SHORT_CIRCUIT, client_with, path, read_on, store};
 
 /// The size of a replica, and whether the reader may ask for its files.
-const CASES: [(usize, &str); 4] = [(40 * KIB, "true"), (40 * KIB, "false"), (3 * MIB, "true"), (3 * MIB, "false")];
+const CASES: [(usize, &str); 5] =
+    [(4 * KIB, "true"), (40 * KIB, "true"), (40 * KIB, "false"), (3 * MIB, "true"), (3 * MIB, "false")];
 
 /// Every file beneath `directory` that holds these bytes, and where. It knows nothing of the layout.
 pub(crate) fn find(directory: &Path, needle: &[u8]) -> Vec<(PathBuf, usize)> {
