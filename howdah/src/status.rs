@@ -24,17 +24,21 @@ pub(crate) async fn ready(ready: Ready) -> Result<()> {
     let deadline = Instant::now() + Duration::from_secs(ready.timeout.into());
     loop {
         match check(&ready.cluster, deadline.saturating_duration_since(Instant::now())).await {
-            Err(error) if Instant::now() < deadline && !error.is::<howdah_wire::settings::Error>() => {
-                tokio::time::sleep(PAUSE).await
-            }
+            Err(error) if Instant::now() < deadline && !needs_operator(&error) => tokio::time::sleep(PAUSE).await,
             checked => return checked,
         }
     }
 }
 
+/// Whether waiting cannot help.
+fn needs_operator(error: &anyhow::Error) -> bool {
+    error.is::<howdah_wire::settings::Error>() || matches!(error.downcast_ref(), Some(howdah_client::Error::Denied(_)))
+}
+
 /// Reads the settings each time, because a cluster that is starting writes them.
 async fn check(cluster: &WhichCluster, patience: Duration) -> Result<()> {
-    let client = Client::new(&cluster.settings()?)?;
+    let settings = cluster.settings()?;
+    let client = Client::proving(&settings, settings.credential()?)?;
     let wait_until_writable_ms = u32::try_from(patience.as_millis()).unwrap_or(u32::MAX);
     let request = ClusterStatusRequest { wait_until_writable_ms, wait_for_datanodes: 0, without_census: true };
     let rpc = client.rpc().clone().with_patience(Duration::ZERO);

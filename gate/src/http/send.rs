@@ -32,3 +32,30 @@ pub async fn send(
     let response = timeout(silence_max, exchange).await.map_err(|_| silent(silence_max))??;
     Ok(response.map(|body| impatient(Body::new(body), silence_max)))
 }
+
+#[cfg(test)]
+mod tests {
+    use axum::{Router, body::to_bytes, routing::post};
+    use tokio_util::sync::CancellationToken;
+
+    use super::*;
+    use crate::{Audience, Gate, Secret};
+
+    #[tokio::test]
+    async fn a_request_goes_only_to_a_server_with_the_same_secret() {
+        let (gate, listener) =
+            (Gate::default().with_secret(Secret::random()), crate::listen(([127, 0, 0, 1], 0).into()).unwrap());
+        let (address, credential) = (listener.local_addr().unwrap().to_string(), gate.credential());
+        let router = Router::new().route("/echo", post(async |body: String| body));
+        tokio::spawn(crate::http::serve(listener, router, gate, Audience::Nodes, CancellationToken::new()));
+        let echo = async |credential| {
+            send(&credential, &address, Request::post("/echo").body("hello".into()).unwrap(), Duration::from_secs(60))
+                .await
+        };
+        assert_eq!(to_bytes(echo(credential).await.unwrap().into_body(), 100).await.unwrap(), "hello");
+        assert_eq!(
+            echo(Credential::Secret(Secret::random())).await.unwrap_err().kind(),
+            io::ErrorKind::PermissionDenied
+        );
+    }
+}

@@ -4,4 +4,5 @@
 
 mod addresses;
 mod chaos;
+mod compose;
 mod secret;

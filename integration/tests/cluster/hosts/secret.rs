@@ -48,10 +48,15 @@ fn a_closed_cluster_works_across_hosts_for_those_who_have_the_secret() {
     let counts = proving(cluster.dfs(&["-cat", "/counts/part-*"])).succeeds();
     assert_eq!(counts.text().lines().filter(|line| line.ends_with("\t1000")).count(), 8);
 
+    proving(cluster.howdah(&["fsck"])).succeeds();
     cluster.dfs(&["-ls", "/"]).fails().assert_one_line(&["--secret-file", "--open-to-anyone files"]);
     assert!(curl(&cluster, "/webhdfs/v1/bytes?op=GETFILESTATUS").contains("--open-to-anyone files"));
     howdah(&["secret"]).arg(cluster.local_dir().join("other")).succeeds();
     cluster.dfs(&["--secret-file", "other", "-ls", "/"]).fails().assert_one_line(&["secret differs", "--secret-file"]);
+    cluster
+        .howdah(&["ready", "--timeout", "600", "--secret-file", "other"])
+        .fails()
+        .assert_one_line(&["secret differs"]);
     let written =
         fs::read_dir(cluster.conf_dir()).unwrap().map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
     assert!(!(written.collect::<String>() + &cluster.log()).contains(secret.trim()));

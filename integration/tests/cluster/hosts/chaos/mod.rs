@@ -108,6 +108,8 @@ fn run(seed: u64, rounds: usize) {
     cluster.spawn(&namenode);
     eventually("no file is open", || cluster.status().is_some_and(|status| status.open_file_count == 0));
     cluster.wait_until_healthy();
+    cluster.howdah(&["fsck"]).succeeds();
+    println!("{} closed", clock());
     ledgers.iter().for_each(|ledger| println!("Acknowledged and failed: {:?}", ledger.tally));
     host.block_on(audit(&cluster.client(), ledgers.iter().flat_map(|ledger| &ledger.files).collect()));
 }
