@@ -94,8 +94,10 @@ impl IdentityFile {
     pub(super) fn open(directory: &Path) -> io::Result<Self> {
         let path = path_in(directory);
         let open = || {
+            let file = File::options().write(true).open(&path)?;
+            howdah_disk::settle(&file)?;
             let (identity, latest_slot) = Identity::latest(&fs::read(&path)?)?;
-            Ok(Self { identity, file: File::options().write(true).open(&path)?, latest_slot })
+            Ok(Self { identity, file, latest_slot })
         };
         open().map_err(about(&path))
     }
