@@ -149,6 +149,11 @@ impl Store {
         self.working().find_map(|volume| Some((volume, volume.find(block_id)?)))
     }
 
+    /// Fails if a volume that was taken out has the block. To deny having it would have its bytes given up.
+    fn check_reachable(&self, block_id: u64) -> io::Result<()> {
+        self.volumes.iter().filter(|volume| volume.find(block_id).is_some()).try_for_each(Volume::check_working)
+    }
+
     fn held(&self, block_id: u64) -> Option<Held> {
         self.find(block_id).map(|(_, found)| found.held())
     }

@@ -67,7 +67,8 @@ impl Store {
 
     /// How much of a replica was acknowledged by this node and all after it.
     pub(crate) fn visible_bytes(&self, block: Block) -> Result<u64, Error> {
-        let replica = match self.find(block.id).ok_or(Error::NotFound(block.id))?.1 {
+        let missing = || self.check_reachable(block.id).map_or_else(Error::from, |()| Error::NotFound(block.id));
+        let replica = match self.find(block.id).ok_or_else(missing)?.1 {
             Found::Open(replica) => replica.visible(),
             Found::Finalized(replica) => replica,
         };

@@ -44,6 +44,9 @@ impl Store {
         let open = self.working().find_map(|volume| volume.open_replica(recovery.id));
         let fenced = (open.and_then(|replica| replica.fence()))
             .or_else(|| Some((Condition::Finalized, self.held(recovery.id)?.replica)));
+        if fenced.is_none() {
+            self.check_reachable(recovery.id)?;
+        }
         let (condition, replica) = fenced.unzip();
         Ok(FenceResponse { condition: condition.unwrap_or(Condition::Absent).into(), replica })
     }

@@ -99,9 +99,12 @@ impl Cluster {
         said: Option<Option<(Condition, BlockVersion)>>,
         now: Instant,
     ) -> Answer {
+        let has_failed_volume = self.node(node).is_some_and(super::Node::has_failed_volume);
         match said {
             Some(Some((condition, version))) => Answer::Has(condition, version),
-            Some(None) if self.node(node).is_some_and(super::Node::has_failed_volume) => Answer::Gone,
+            Some(None) if has_failed_volume => Answer::Gone,
+            // It refuses to speak for what that volume holds.
+            None if has_failed_volume && self.is_ready(node, now) => Answer::Gone,
             Some(None) => Answer::Nothing,
             None if !self.is_gone(node, now) => Answer::Silent,
             // Nothing was synced, and the node is not expected back.
