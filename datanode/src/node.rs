@@ -43,6 +43,8 @@ pub(crate) struct Node {
     /// As it was last stored.
     pub(crate) allegiance: Mutex<Allegiance>,
     pub(crate) copy_pace: Mutex<Pace>,
+    /// As the NameNode last said.
+    pub(crate) trash_bytes: Mutex<Option<u64>>,
     pub(crate) scrubbed_bytes: AtomicU64,
     pub(crate) scrubbed_replicas: AtomicU64,
     pub(crate) compacted_segments: AtomicU64,
@@ -70,6 +72,7 @@ impl Node {
             gate,
             cluster_id: allegiance.seen.map_or_else(OnceLock::new, |_| allegiance.cluster_id.clone().into()),
             allegiance: Mutex::new(allegiance),
+            trash_bytes: Mutex::new(None),
             scrubbed_bytes: AtomicU64::new(0),
             scrubbed_replicas: AtomicU64::new(0),
             compacted_segments: AtomicU64::new(0),

@@ -27,7 +27,7 @@ use crate::{
     transfer,
 };
 
-/// One write and one sync at the target, which a client's close may have to wait for.
+/// One call, and one write and one sync at a target that has no clients.
 const BATCH_BYTES: usize = 1 << 20;
 const REPLICAS_PER_BATCH_MAX: usize = 512;
 
@@ -151,8 +151,7 @@ fn doubt(node: &Node, replica: Replica, error: &dyn std::error::Error) {
 fn store(node: &Node, StoreRequest { cluster_id, replicas }: StoreRequest) -> Result<StoreResponse, Failure> {
     let first = replicas.first().and_then(|it| it.replica).unwrap_or_default();
     node.check_cluster(&cluster_id, first.block_id)?;
-    let batches = replicas.chunks(REPLICAS_PER_BATCH_MAX);
-    let (refused, causes): (_, Vec<_>) = batches.flat_map(|batch| node.store.receive_packed(batch)).unzip();
+    let (refused, causes): (_, Vec<_>) = node.store.receive_packed(&replicas).into_iter().unzip();
     Ok(StoreResponse { refused, cause: causes.into_iter().next().unwrap_or_default() })
 }
 

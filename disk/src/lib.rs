@@ -16,7 +16,7 @@ use std::{
 };
 
 pub use lock::{DirectoryLock, LockError};
-pub use reserve::{Reserve, free_bytes, is_full};
+pub use reserve::{Reserve, free_bytes, is_full, is_shortage};
 use rustix::fs::Advice;
 
 /// Directories that are being created. Another thread may find one there before its name is durable.

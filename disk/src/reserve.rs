@@ -25,6 +25,13 @@ pub fn is_full(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
+/// Whether an error says that descriptors or memory are short for now, so that the call never reached the disk. An error
+/// that names its file has lost its number, so its words must do.
+pub fn is_shortage(error: &io::Error) -> bool {
+    let words = error.to_string();
+    [Errno::MFILE, Errno::NFILE, Errno::NOMEM].iter().any(|code| words.ends_with(&io::Error::from(*code).to_string()))
+}
+
 /// How much the file system of a path still takes from an ordinary user.
 pub fn free_bytes(path: &Path) -> io::Result<u64> {
     let disk = rustix::fs::statvfs(path)?;
@@ -64,9 +71,12 @@ impl Reserve {
         let is_spared =
             || free_bytes(crate::parent(&self.path)).is_ok_and(|free| free >= self.size_bytes + MARGIN_BYTES);
         if !self.is_held() && is_spared() {
-            match self.allocate() {
-                Ok(()) => self.is_held.store(true, Ordering::Relaxed),
-                Err(_) => self.release(),
+            let allocated = File::create(&self.path)
+                .and_then(|file| Ok(rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, 0, self.size_bytes)?));
+            match allocated {
+                Err(error) if is_full(&error) => self.release(),
+                // A file system that cannot promise room must not count as full for that.
+                _ => self.is_held.store(true, Ordering::Relaxed),
             }
         }
     }
@@ -88,14 +98,6 @@ impl Reserve {
         self.is_held.store(false, Ordering::Relaxed);
         // If this fails, so does the write that needs the room, which is the error to report.
         let _ = fs::remove_file(&self.path);
-    }
-
-    fn allocate(&self) -> io::Result<()> {
-        match rustix::fs::fallocate(File::create(&self.path)?, FallocateFlags::KEEP_SIZE, 0, self.size_bytes) {
-            // Such a file system cannot promise room, and that must not make it count as full.
-            Err(Errno::OPNOTSUPP | Errno::NOSYS) => Ok(()),
-            outcome => Ok(outcome?),
-        }
     }
 }
 

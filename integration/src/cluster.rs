@@ -23,6 +23,7 @@ pub struct ClusterBuilder {
     separate_roles: bool,
     arguments: Vec<String>,
     descriptors: Option<u32>,
+    parent: PathBuf,
 }
 
 impl ClusterBuilder {
@@ -34,6 +35,11 @@ impl ClusterBuilder {
     /// Runs `howdah namenode` and each `howdah datanode` as a process of its own, instead of one `howdah up`.
     pub fn separate_roles(self) -> Self {
         Self { separate_roles: true, ..self }
+    }
+
+    /// Keeps the servers' directories beneath this one, such as a [`LoopDisk`](crate::LoopDisk)'s.
+    pub fn within(self, parent: &Path) -> Self {
+        Self { parent: parent.to_owned(), ..self }
     }
 
     /// Gives every server `-D key=value`.
@@ -54,7 +60,8 @@ impl ClusterBuilder {
 
     /// A cluster of which nothing runs yet.
     pub fn build(self) -> Cluster {
-        let [root, local] = [(); 2].map(|()| TempDir::with_prefix("howdah-test-").expect("a temporary directory"));
+        let [root, local] = [&self.parent, &std::env::temp_dir()]
+            .map(|parent| TempDir::with_prefix_in("howdah-test-", parent).expect("a temporary directory"));
         Cluster { running: BTreeMap::new(), ended_logs: String::new(), plan: self, port: Port::reserve(), root, local }
     }
 
@@ -91,7 +98,13 @@ impl Cluster {
     }
 
     pub fn builder() -> ClusterBuilder {
-        ClusterBuilder { datanodes: 3, separate_roles: false, arguments: Vec::new(), descriptors: None }
+        ClusterBuilder {
+            datanodes: 3,
+            separate_roles: false,
+            arguments: Vec::new(),
+            descriptors: None,
+            parent: std::env::temp_dir(),
+        }
     }
 
     /// The `--dir` of `howdah up`, or of `howdah namenode`.
@@ -140,13 +153,18 @@ impl Cluster {
     /// Starts every server that is not running, and waits until the cluster is ready.
     #[track_caller]
     pub fn restart(&mut self) {
+        self.spawn_all();
+        self.wait_until_ready();
+    }
+
+    /// Starts every server that is not running, and does not wait for any.
+    pub fn spawn_all(&mut self) {
         let separate = [Role::NameNode].into_iter().chain((1..=self.plan.datanodes).map(Role::DataNode));
         for role in if self.plan.separate_roles { separate.collect() } else { vec![Role::Up] } {
             if !self.running.contains_key(&role) {
                 self.spawn(role);
             }
         }
-        self.wait_until_ready();
     }
 
     /// Starts a separate NameNode, and does not wait for it.

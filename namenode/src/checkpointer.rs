@@ -9,7 +9,7 @@ use std::sync::{
 
 use tokio::sync::watch;
 
-use crate::{core::Core, state::Operation, store::Checkpoints};
+use crate::{core::Core, room, state::Operation, store::Checkpoints};
 
 /// When the next checkpoint is due, and how the last ones went.
 #[derive(Default)]
@@ -87,11 +87,15 @@ impl Checkpointer {
 
     fn write(&mut self) {
         let state = self.core.state.read();
-        let (index, pages) = (state.index(), state.pages());
+        let (index, pages, size_bytes) = (state.index(), state.pages(), room::checkpoint_bytes(&state));
         // Under the lock, so that a request which this overwrites is one that these pages satisfy.
         self.due_index.store(index.saturating_add(self.core.options.checkpoint_commands), Ordering::Relaxed);
         drop(state);
-        let written = self.checkpoints.write(index, pages, &self.core.stop);
+        let written = self
+            .core
+            .room
+            .check_checkpoint(size_bytes)
+            .and_then(|()| self.checkpoints.write(index, pages, &self.core.stop));
         self.core.checkpoints.written_index.store(self.checkpoints.index(), Ordering::Relaxed);
         self.core.checkpoints.attempted.send_replace((index, written.as_ref().err().map(ToString::to_string)));
         match written {

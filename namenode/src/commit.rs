@@ -96,7 +96,11 @@ impl Committer {
                 return;
             }
             let began = Instant::now();
-            let appended = journal.append(&group.encoded, group.commands.len() as u32);
+            let mut append = || journal.append(&group.encoded, group.commands.len() as u32);
+            let appended = match append() {
+                Err(AppendError::NoRoom(error)) if self.core.room.rescue(&error) => append(),
+                appended => appended,
+            };
             self.core.activity.journal_syncs.record(began.elapsed(), appended.is_err());
             if let Err(AppendError::Unknown(error)) = appended {
                 tracing::error!(%error, "cannot sync the journal; stopping, so that nothing unsafe is acknowledged");
@@ -146,9 +150,12 @@ impl Committer {
     }
 
     fn refuse(&self, group: &mut Group, error: &std::io::Error) {
-        let refusal = Kind::Io.because(format!("The NameNode cannot write its journal, and changed nothing: {error}"));
-        tracing::warn!("{refusal}");
+        let cause = format!("The NameNode cannot write its journal, and changed nothing: {error}");
+        tracing::warn!("{cause}");
         let state = self.core.state.read();
+        let trash = howdah_disk::is_full(error)
+            .then(|| format!("; free some space (the trash holds {} bytes)", state.trash_bytes()));
+        let refusal = Kind::Io.because(cause + &trash.unwrap_or_default());
         group.commands.drain(..).for_each(|(_, answer)| answer(Err(refusal.clone()), &state, &self.core));
     }
 }

@@ -24,6 +24,7 @@ use crate::{
     cluster::{BEHIND, Cluster},
     commit::Queue,
     options::Options,
+    room::Room,
     state::{Command, Operation, Outcome, State},
     users::Users,
 };
@@ -38,6 +39,7 @@ pub(crate) struct Core {
     pub(crate) cluster: RwLock<Cluster>,
     pub(crate) queue: Queue,
     pub(crate) options: Options,
+    pub(crate) room: Room,
     pub(crate) users: Users,
     pub(crate) leases: Leases,
     /// While this is set, clients can change nothing.
@@ -63,8 +65,9 @@ pub(crate) fn now_ms() -> u64 {
 }
 
 impl Core {
-    pub(crate) fn new(state: State, options: Options, audit: AuditLog) -> Self {
+    pub(crate) fn new(state: State, options: Options, audit: AuditLog, room: Room) -> Self {
         Self {
+            room,
             state: RwLock::new(state),
             cluster: RwLock::new(Cluster::new(options.policy, Instant::now())),
             queue: Queue::default(),

@@ -16,6 +16,7 @@ mod core;
 mod duties;
 mod ids;
 mod options;
+mod room;
 mod service;
 #[cfg(test)]
 mod simulator;
@@ -37,6 +38,7 @@ use crate::{
     commit::{COMMITTER_THREADS, Committer},
     core::Core,
     options::Options,
+    room::Room,
     state::Operation,
 };
 
@@ -58,6 +60,8 @@ pub enum StartError {
     Store(#[from] StoreError),
     #[error(transparent)]
     Journal(#[from] howdah_wire::Exception),
+    #[error("the NameNode cannot start, because the disk of {} is full; free some space on it", .0.display())]
+    Full(PathBuf),
     #[error("cannot start a thread: {0}")]
     Thread(#[from] std::io::Error),
 }
@@ -75,11 +79,16 @@ impl NameNode {
         let options = Options::read(&config.settings)?;
         let audit = AuditLog::new(&config.settings, &config.dir)?;
         let lock = DirectoryLock::acquire(&config.dir)?;
-        let (state, journal, checkpoints) = tokio::task::block_in_place(|| store::open(&config.dir))?;
+        let room = Room::new(&config.dir, options.reserved_bytes);
+        let (state, journal, checkpoints) = match tokio::task::block_in_place(|| store::open(&config.dir)) {
+            // A checkpoint that cannot be opened for want of room would otherwise be called damaged.
+            Err(_) if room.is_exhausted() => return Err(StartError::Full(config.dir)),
+            opened => opened?,
+        };
         let journal = journal.with_segments_of(options.checkpoint_commands);
         let is_new = state.index() == 0;
 
-        let core = Arc::new(Core::new(state, options, audit));
+        let core = Arc::new(Core::new(state, options, audit, room));
         let (checkpointer, alarm) = Checkpointer::new(Arc::clone(&core), checkpoints);
         let committer = Arc::new(Committer::new(Arc::clone(&core), journal, alarm));
         let mut namenode = Self { core: Arc::clone(&core), threads: Vec::new(), _lock: lock };
@@ -87,8 +96,8 @@ impl NameNode {
             namenode.spawn("committer", move || committer.run())?;
         }
         namenode.spawn("checkpointer", move || checkpointer.run())?;
-        let activity = Arc::clone(&core.activity);
-        namenode.spawn(AUDIT_THREAD, move || activity.audit.run())?;
+        let audited = Arc::clone(&core);
+        namenode.spawn(AUDIT_THREAD, move || audited.activity.audit.run(|| audited.room.check_spare()))?;
 
         if is_new {
             let cluster_id = format!("{}{:016x}", howdah_wire::small_block::CLUSTER_ID_PREFIX, random_u64()).into();
@@ -96,6 +105,7 @@ impl NameNode {
         }
         core.run(Operation::BeginEpoch { epoch: random_u64() }).await?;
         chores::start(&core);
+        tokio::spawn(core.stop.clone().run_until_cancelled_owned(room::watch(core)));
         Ok(namenode)
     }
 

@@ -33,6 +33,8 @@ pub(crate) struct Options {
     pub(crate) topology: Topology,
     pub(crate) checkpoint_commands: u64,
     pub(crate) checkpoint_period: Duration,
+    /// Stays free on the NameNode's disk, beside a checkpoint's room. Hadoop keeps 100 MB for both.
+    pub(crate) reserved_bytes: u64,
 }
 
 impl Options {
@@ -81,6 +83,7 @@ impl Options {
                 balance_bytes_per_second: settings.size("dfs.datanode.balance.bandwidthPerSec", 100 << 20)?.max(1),
             },
             topology: Topology::read(settings)?,
+            reserved_bytes: settings.size("dfs.namenode.resource.du.reserved", 16 << 20)?,
             checkpoint_commands: settings.number("dfs.namenode.checkpoint.txns", 1_000_000)?.max(1),
             checkpoint_period: positive("dfs.namenode.checkpoint.period", second, 60 * minute)?,
         })

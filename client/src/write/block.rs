@@ -184,8 +184,11 @@ impl<'a> BlockWriter<'a> {
     async fn rebuild(&mut self, fault: Fault) -> Result<()> {
         let stage = if self.window.is_closing() { Stage::CloseRecovery } else { Stage::StreamingRecovery };
         let acknowledged_bytes = Some(self.window.acknowledged_bytes());
-        // Rather than guess at a culprit, try all the nodes once more: set-up names a dead one exactly.
-        if fault.culprit.is_none() && self.unexplained_at_bytes != acknowledged_bytes {
+        // Rather than guess at a culprit or give up, try all the nodes once more: set-up names a dead one exactly, and
+        // unlike an acknowledgement it says what is wrong.
+        if (fault.culprit.is_none() || self.members.nodes().len() == 1)
+            && self.unexplained_at_bytes != acknowledged_bytes
+        {
             self.unexplained_at_bytes = acknowledged_bytes;
         } else {
             self.members.drop_culprit(fault)?;

@@ -163,6 +163,7 @@ impl Link {
     ) -> Result<Infallible, Break> {
         loop {
             let response = call(client, &HeartbeatRequest { registration, usage: Some(self.node.usage()) }).await?;
+            *self.node.trash_bytes.lock() = response.trash_bytes;
             let Some(allegiance) = self.node.allegiance.lock().hear_heartbeat(&response)? else { continue };
             self.adopt(allegiance).await?;
             if [&response.delete, &response.drop, &response.quarantine].iter().any(|it| !it.is_empty()) {

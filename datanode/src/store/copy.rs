@@ -11,6 +11,8 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
+    thread,
+    time::{Duration, Instant},
 };
 
 use howdah_wire::{
@@ -29,6 +31,14 @@ use crate::{
     envelope::about,
     rules::{self, Held, Refusal},
 };
+
+/// Bounds the turns that are held through one sync.
+const COPIES_PER_PIECE_MAX: usize = 512;
+/// Takes a disk little longer than a client's own sync.
+const BUSY_PIECE_BYTES: usize = 192 << 10;
+/// After such a piece, clients have the disk for this many times as long, within a limit that keeps repair going.
+const BUSY_REST_FACTOR: u32 = 2;
+const BUSY_REST_MAX: Duration = Duration::from_millis(10);
 
 /// The directory in which copies grow.
 pub(super) struct Staging {
@@ -76,8 +86,33 @@ impl Store {
         Ok(IncomingCopy { store: self, volume, wanted, extent, files, data: Vec::new(), sums: Vec::new() })
     }
 
-    /// Verifies small finalized replicas, and makes them this node's with one sync. Returns those that it refuses.
-    pub(crate) fn receive_packed(&self, copies: &[Stored]) -> Vec<(u64, String)> {
+    /// Verifies small finalized replicas, and makes them this node's. Returns those that it refuses.
+    ///
+    /// Clients' closes share the same segments. While there are any, the copies go in small pieces, one at a time, and
+    /// leave most of the disk's time to them.
+    pub(crate) fn receive_packed(&self, mut copies: &[Stored]) -> Vec<(u64, String)> {
+        let mut refused = Vec::new();
+        while !copies.is_empty() {
+            let making_way = self.working().any(Volume::is_busy).then(|| self.making_way.lock());
+            let mut room_bytes = if making_way.is_some() { BUSY_PIECE_BYTES } else { usize::MAX };
+            let has_room = |copy: &&Stored| {
+                let had_room = room_bytes > 0;
+                room_bytes = room_bytes.saturating_sub(copy.data.len());
+                had_room
+            };
+            let piece;
+            (piece, copies) = copies.split_at(copies.iter().take(COPIES_PER_PIECE_MAX).take_while(has_room).count());
+            let began = Instant::now();
+            refused.extend(self.receive_piece(piece));
+            if making_way.is_some() {
+                thread::sleep((began.elapsed() * BUSY_REST_FACTOR).min(BUSY_REST_MAX));
+            }
+        }
+        refused
+    }
+
+    /// With one sync.
+    fn receive_piece(&self, copies: &[Stored]) -> Vec<(u64, String)> {
         let block_id = |copy: &Stored| copy.replica.unwrap_or_default().block_id;
         let (mut admitted, mut refused) = (Vec::new(), Vec::new());
         let _turns = self.turns.take_all(copies.iter().map(block_id));

@@ -20,7 +20,7 @@ pub(crate) enum Error {
     Superseded(u64),
     #[error("a packet starts at byte {offset_bytes}, but only {length_bytes} bytes have arrived")]
     Gap { offset_bytes: u64, length_bytes: u64 },
-    #[error("this DataNode's disk is full; delete files and empty the trash, or add a node")]
+    #[error("this DataNode's disk is full; free some space")]
     Full,
     #[error("this DataNode has no working volume; `howdah status` says what happened to each")]
     NoVolume,
@@ -34,12 +34,9 @@ impl From<io::Error> for Error {
     }
 }
 
-/// Whether an error tells of the disk or what is on it, rather than of room, descriptors or memory that are short for
-/// now. An error that names its file has lost its number, so its words must do.
+/// Whether an error tells of the disk or what is on it, rather than of something that is short for now.
 pub(super) fn is_lasting(error: &io::Error) -> bool {
-    let words = error.to_string();
-    let is = |code| words.ends_with(&io::Error::from_raw_os_error(code).to_string());
-    !howdah_disk::is_full(error) && ![libc::EMFILE, libc::ENFILE, libc::ENOMEM].into_iter().any(is)
+    !howdah_disk::is_full(error) && !howdah_disk::is_shortage(error)
 }
 
 #[cfg(test)]

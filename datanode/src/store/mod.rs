@@ -80,6 +80,8 @@ pub(crate) struct Store {
     placements: AtomicUsize,
     fences: Mutex<Fences>,
     turns: Turns,
+    /// Held by the one piece of a batch of copies that may be ahead of clients.
+    making_way: Mutex<()>,
     pub(crate) suspects: Suspects,
     news: mpsc::UnboundedSender<News>,
 }

@@ -23,6 +23,7 @@ use super::{
     source::{Region, Source},
     spool::Slot,
 };
+use crate::rules::Held;
 
 /// Leaves room for the sums of the largest packed replica at Hadoop's default chunk size, and little more.
 const BUFFERED_SUMS_BYTES_MAX: u64 = PACKED_BYTES_MAX / 64;
@@ -53,8 +54,8 @@ struct State {
     extent: Extent,
     body: Body,
     phase: Phase,
-    /// Found at a start, and not vouched for by a writer since.
-    is_salvaged: bool,
+    /// What a fence is told. A replica that was found at a start is vouched for once a writer takes it over.
+    condition: Condition,
 }
 
 enum Body {
@@ -81,7 +82,7 @@ impl OpenReplica {
 
     /// Marks a replica that was open when the node last stopped.
     pub(super) fn salvaged(mut self) -> Self {
-        self.state.get_mut().is_salvaged = true;
+        self.state.get_mut().condition = Held { replica: self.stored(), is_finalized: false }.after_restart();
         self
     }
 
@@ -91,7 +92,7 @@ impl OpenReplica {
 
     fn holding(block: Block, body: Body, extent: Extent) -> Self {
         let progress = Progress { block, stored_bytes: extent.length_bytes, visible_bytes: extent.length_bytes };
-        let state = State { block, extent, body, phase: Phase::Writable { turn: 0 }, is_salvaged: false };
+        let state = State { block, extent, body, phase: Phase::Writable { turn: 0 }, condition: Condition::Written };
         Self { state: Mutex::new(state), progress: Mutex::new(progress) }
     }
 
@@ -117,7 +118,7 @@ impl OpenReplica {
         let condition = match state.phase {
             Phase::Writable { turn } => {
                 state.phase = Phase::Writable { turn: turn + 1 };
-                if state.is_salvaged { Condition::Recovered } else { Condition::Written }
+                state.condition
             }
             Phase::Broken => Condition::Recovered,
             Phase::Finalized | Phase::Deleted => return None,
@@ -249,7 +250,7 @@ impl<'a> Writer<'a> {
             Phase::Deleted => return Err(Error::NotFound(state.block.id)),
         };
         recovery.check(replica.stored())?;
-        (state.phase, state.is_salvaged) = (Phase::Writable { turn }, false);
+        (state.phase, state.condition) = (Phase::Writable { turn }, Condition::Written);
         let block = Block { stamp: recovery.new_stamp, ..state.block };
         state.guarded(volume, |state| match &mut state.body {
             Body::Memory { slot: Some(_), .. } => state.spool(volume, block),

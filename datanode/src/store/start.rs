@@ -78,7 +78,16 @@ impl Store {
             tracing::error!("the volume {} is left out, because it {cause}", path.display());
         }
         let (placements, fences, turns) = (AtomicUsize::new(0), Mutex::default(), Turns::default());
-        let store = Self { volumes, absent, placements, fences, turns, suspects: Suspects::default(), news };
+        let store = Self {
+            volumes,
+            absent,
+            placements,
+            fences,
+            turns,
+            making_way: Mutex::default(),
+            suspects: Suspects::default(),
+            news,
+        };
         store.drop_doubles();
         // An operator may have put good files back.
         store.volumes.iter().flat_map(|volume| volume.damaged.all()).for_each(|block_id| store.suspects.add(block_id));

@@ -39,6 +39,10 @@ fn prepare<'a>(node: &'a Node, request: &WriteBlock) -> Result<(Option<Writer<'a
     let failure = |status, cause: &dyn ToString| Box::new(OperationResponse::failure(status, cause.to_string()));
     let refused = |error: store::Error| match error {
         store::Error::Refused(Refusal::Exists(_)) => failure(Status::ErrorExists, &error),
+        store::Error::Full => {
+            let trash = node.trash_bytes.lock().map(|bytes| format!(" (the trash holds {bytes} bytes)"));
+            failure(Status::Error, &format!("{error}{}", trash.unwrap_or_default()))
+        }
         _ => failure(Status::Error, &error),
     };
     let checksum = Checksum::try_from(request.checksum).map_err(|error| failure(Status::ErrorInvalid, &error))?;

@@ -115,7 +115,8 @@ async fn a_namenode_that_is_behind_gets_reports_and_no_obedience() {
     put(&block(1, 1), &rig.ids(), b"precious").await;
     rig.namenode = rig.namenode.replace(CLUSTER, None).await;
     let doomed = vec![replica(1, 1, 0)];
-    let orders = HeartbeatResponse { position: None, delete: doomed.clone(), drop: doomed.clone(), quarantine: doomed };
+    let orders =
+        HeartbeatResponse { delete: doomed.clone(), drop: doomed.clone(), quarantine: doomed, ..Default::default() };
     rig.namenode.answer(orders).await;
     rig.namenode.until(|heard| heard.heartbeat_count == 2 && heard.finalized().len() == 1).await;
     let fence = FenceRequest { block_id: 1, recovery_stamp: 2, registration: 1 };
@@ -130,7 +131,7 @@ async fn dropped_and_quarantined_replicas_are_answered_for() {
         put(&block(id, stamp), &rig.ids(), b"data").await;
     }
     let (drop, quarantine) = (vec![replica(1, 1, 4), replica(3, 1, 4)], vec![replica(2, 1, 4)]);
-    rig.namenode.answer(HeartbeatResponse { position: Some(START), delete: Vec::new(), drop, quarantine }).await;
+    rig.namenode.answer(HeartbeatResponse { position: Some(START), drop, quarantine, ..Default::default() }).await;
     rig.namenode.until(|heard| heard.reports.iter().flat_map(|report| &report.dropped).count() == 3).await;
     for (id, is_lost) in [(1, true), (2, true), (3, false)] {
         let report = rig.namenode.heard().reports.iter().find(|it| it.dropped.contains(&id)).cloned().unwrap();

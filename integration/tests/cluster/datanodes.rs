@@ -100,6 +100,22 @@ fn flushed_bytes_are_readable_at_once_and_synced_ones_after_a_crash() {
 }
 
 #[test]
+fn flushed_bytes_survive_the_immediate_death_of_every_datanode() {
+    let mut cluster = Cluster::start();
+    let (path, client) = (DfsPath::new("/log").unwrap(), cluster.client());
+    let mut writer = block_on(client.create(&path, Default::default())).unwrap();
+    for piece in written(1_400).chunks(700) {
+        block_on(writer.write_all(piece)).and_then(|()| block_on(writer.hflush())).unwrap();
+    }
+    cluster.kill();
+    drop(writer);
+    cluster.restart();
+    assert_holds(&cluster, "/log", 1_400);
+    eventually("the file closes", || block_on(cluster.client().recover_lease(&path)).unwrap());
+    assert_holds(&cluster, "/log", 1_400);
+}
+
+#[test]
 fn deleted_files_give_their_space_back_and_their_neighbours_stay_whole() {
     const FILE_BYTES: usize = 50_000;
     let mut cluster = Cluster::builder().datanodes(1).start();

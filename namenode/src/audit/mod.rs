@@ -92,7 +92,7 @@ impl AuditLog {
     }
 
     /// The body of the writer's thread.
-    pub(crate) fn run(&self) {
+    pub(crate) fn run(&self, check_room: impl Fn() -> std::io::Result<()>) {
         let (mut files, mut lines) = (Files::new(self.directory.clone(), self.bytes_max), Lines::default());
         let (mut confessed, mut is_failing) = (0, false);
         while let Some(entries) = self.take() {
@@ -101,7 +101,8 @@ impl AuditLog {
             if dropped > confessed {
                 lines.push_gap(dropped - confessed);
             }
-            let written = files.append(lines.take().as_bytes());
+            let text = lines.take();
+            let written = check_room().and_then(|()| files.append(text.as_bytes()));
             match &written {
                 Ok(()) => confessed = dropped,
                 Err(error) => {
@@ -136,7 +137,7 @@ mod tests {
         let long_path = "/".repeat(QUEUED_BYTES_MAX / 2);
         (0..5).for_each(|_| log.add(entry("ada", &long_path)));
         log.close();
-        log.run();
+        log.run(|| Ok(()));
         let text = std::fs::read_to_string(root.path().join("audit/hdfs-audit.log")).unwrap();
         assert_eq!((log.dropped(), text.lines().count()), (3, 3));
         assert!(text.ends_with(" WARN FSNamesystem.audit: 3 entries were dropped\n"));

@@ -21,6 +21,8 @@ use crate::{
 
 /// Keeps an answer to about a megabyte.
 const ORDERS_PER_HEARTBEAT_MAX: usize = 50_000;
+/// More than a node writes between two heartbeats. Weighing the trash for the others would be wasted.
+const NEARLY_FULL_BYTES: u64 = 16 << 30;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Health {
@@ -229,7 +231,14 @@ impl Cluster {
             room -= given.len();
             given
         });
-        Ok(HeartbeatResponse { position: (!node.is_ahead).then(|| state.position()), delete, drop, quarantine })
+        let trash_bytes = (node.usage.remaining_bytes < NEARLY_FULL_BYTES).then(|| state.trash_bytes().cast_unsigned());
+        Ok(HeartbeatResponse {
+            position: (!node.is_ahead).then(|| state.position()),
+            delete,
+            drop,
+            quarantine,
+            trash_bytes,
+        })
     }
 
     pub(super) fn registered(&mut self, registration: u64) -> Result<(NodeId, &mut Node), Exception> {

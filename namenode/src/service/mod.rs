@@ -34,6 +34,7 @@ use self::reply::Reply;
 use crate::{
     core::{Core, now_ms},
     ids::BlockVersion,
+    room,
     state::{Command, Operation, Outcome, State},
 };
 
@@ -80,6 +81,9 @@ async fn execute(
 
 fn command(core: &Core, caller: &Caller, call: Option<CallId>, operation: Operation) -> Result<Command, Exception> {
     core.require_writable()?;
+    if core.room.is_short() && room::needs_room(&operation) {
+        return Err(core.room.refusal(&core.state.read()));
+    }
     let call = call.filter(|_| operation.is_at_most_once());
     Ok(Command { time_ms: now_ms(), user: core.users.identify(caller), call, operation })
 }

@@ -117,6 +117,10 @@ impl NodeService {
 
     fn report(&self, request: &ReportRequest) -> Result<ReportResponse, Exception> {
         let core = &self.core;
+        if let Some(usage) = request.usage.clone() {
+            let heartbeat = HeartbeatRequest { registration: request.registration, usage: Some(usage) };
+            core.cluster.write().handle_heartbeat(heartbeat, Instant::now())?;
+        }
         let mut entries = entries(request).peekable();
         let has_orders = loop {
             let state = core.state.read();

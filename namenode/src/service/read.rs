@@ -193,6 +193,7 @@ pub(super) fn block_locations(
         let precision_ms = core.options.access_time_precision.as_millis() as u64;
         if precision_ms > 0
             && !core.is_in_safe_mode()
+            && !core.room.is_short()
             && now_ms().saturating_sub(locator.state.tree.inode(file).accessed_ms) > precision_ms
         {
             drop(core.run(Operation::Touch { file })); // The read does not wait for it.

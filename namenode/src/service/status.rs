@@ -170,6 +170,9 @@ fn obstacle(core: &Core, state: &State, cluster: &Cluster) -> Option<String> {
     if let Err(safe_mode) = core.require_writable() {
         return Some(safe_mode.message);
     }
+    if core.room.is_short() {
+        return Some(core.room.refusal(state).message);
+    }
     let (block_bytes, now) = (core.options.block_bytes, Instant::now());
     let is_short = cluster.writable_nodes(block_bytes, now).count() < core.options.replication.into();
     view::obstacle_to_writing(state, cluster, block_bytes, now).or_else(|| {

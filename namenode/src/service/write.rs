@@ -133,7 +133,12 @@ fn next_pipeline(
     }
     if pipeline.is_empty() {
         let cause = view::obstacle_to_writing(&state, &cluster, wish.block_bytes, now).unwrap_or_else(|| {
-            format!("the client has failed on all {} DataNodes that could take it", wish.excluded.len())
+            format!(
+                "the client has failed on all {} DataNodes that could take it, \
+                 whose disks may be full (the trash holds {} bytes)",
+                wish.excluded.len(),
+                state.trash_bytes()
+            )
         });
         return Err(Kind::Io.because(format!("Cannot add a block to {path}: {cause}")));
     }

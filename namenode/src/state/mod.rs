@@ -42,7 +42,7 @@ use crate::ids::{BlockId, BlockVersion, InodeId, NodeId};
 /// The directory in the root that holds users' homes.
 const HOMES: &str = "user";
 /// The directory in a home to which the shell moves what it deletes.
-const TRASH: &str = ".Trash";
+pub(crate) const TRASH: &str = ".Trash";
 
 #[derive(Default)]
 pub(crate) struct State {

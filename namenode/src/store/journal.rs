@@ -105,7 +105,15 @@ impl Journal {
     pub(crate) fn append(&mut self, commands: &[u8], count: u32) -> Result<(), AppendError> {
         let commands_held = self.next_index - self.open.first_index;
         if self.open.end >= SEGMENT_BYTES_TARGET || commands_held >= self.segment_commands_target {
-            self.roll().map_err(AppendError::NoRoom)?;
+            // Once the new segment has its name, only the directory's sync can have failed.
+            let is_named = |journal: &Self| segment_path(&journal.directory, journal.next_index).exists();
+            self.roll().map_err(|error| {
+                if is_named(self) && !howdah_disk::is_shortage(&error) {
+                    AppendError::Unknown(error)
+                } else {
+                    AppendError::NoRoom(error)
+                }
+            })?;
         }
         let open = &mut self.open;
         let frame = Frame { first_index: self.next_index, count, commands }.encode(open.marker);
