@@ -19,6 +19,8 @@ use howdah_wire::{
 };
 use prost::Message;
 
+use crate::cli::{SILENT_WAIT, say};
+
 /// The only type of application that the scheduler runs.
 pub const APPLICATION_TYPE: &str = "MAPREDUCE";
 /// The name under which a native job's `Submission` travels in the launch context.
@@ -28,6 +30,8 @@ pub const REDUCES_MAX: u32 = 100_000;
 /// Just under the largest call that a server reads.
 const SUBMISSION_BYTES_MAX: usize = 15 << 20;
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
+/// Even an impatient caller waits this long for a scheduler that says it is starting.
+const STARTING_TIME_MAX: Duration = Duration::from_secs(30);
 
 /// Runs a built-in job that has no side files, prints nothing, and returns its id once it has succeeded.
 pub async fn run_quietly(client: &Client, submission: &Submission) -> Result<JobId> {
@@ -114,16 +118,24 @@ impl<'a> Scheduler<'a> {
     }
 
     async fn call<M: Method>(&self, request: &M) -> Result<M::Response> {
-        let started = Instant::now();
+        let (started, mut has_explained) = (Instant::now(), false);
         loop {
             let error = match self.client.rpc().call(request).await {
                 Ok(response) => return Ok(response),
                 Err(error) => error,
             };
-            // A server that is stopping answers `Io`, and one that is starting `Retriable`.
-            let is_refusal =
-                matches!(&error, rpc::Error::Remote(answer) if !matches!(answer.kind, Kind::Retriable | Kind::Io));
-            if is_refusal || started.elapsed() >= self.patience {
+            let patience = match &error {
+                rpc::Error::Remote(answer) if answer.kind == Kind::Retriable => {
+                    if started.elapsed() >= SILENT_WAIT && !std::mem::replace(&mut has_explained, true) {
+                        say(&answer.message);
+                    }
+                    self.patience.max(STARTING_TIME_MAX)
+                }
+                // A server that is stopping answers `Io`.
+                rpc::Error::Remote(answer) if answer.kind != Kind::Io => Duration::ZERO,
+                _ => self.patience,
+            };
+            if started.elapsed() >= patience {
                 return Err(match error {
                     rpc::Error::Remote(exception) if exception.kind == Kind::NoSuchProtocol => {
                         anyhow!(

@@ -100,12 +100,12 @@ impl Driver {
             self.spawn(Arc::clone(&self).recover(entry));
         }
         self.readiness.send_replace(Readiness::Ready);
-        let mut ends = self.ends.subscribe();
+        let mut milestones = self.milestones.subscribe();
         loop {
             if let Err(error) = self.store.archive.sweep(self.now_ms()).await {
                 tracing::debug!("cannot remove old jobs' history: {error:#}");
             }
-            let _ = timeout(SWEEP_PAUSES[1], ends.changed()).await;
+            let _ = timeout(SWEEP_PAUSES[1], milestones.changed()).await;
             sleep(SWEEP_PAUSES[0]).await;
         }
     }

@@ -37,6 +37,8 @@ use crate::{
 const TICK: Duration = Duration::from_millis(250);
 /// How long a call waits for the scheduler to take over, which takes milliseconds unless the namespace is read-only.
 const READINESS_WAIT_MAX: Duration = Duration::from_millis(1_500);
+/// How long a listing waits for an earlier scheduler's jobs, whose records can be read once their DataNodes are back.
+const RECOVERY_WAIT_MAX: Duration = Duration::from_secs(10);
 
 pub(crate) enum Readiness {
     Waiting(String),
@@ -52,8 +54,8 @@ pub(crate) struct Driver {
     pub(crate) config: Config,
     pub(crate) store: Arc<Store>,
     pub(crate) readiness: watch::Sender<Readiness>,
-    /// Signalled when any job ends.
-    pub(crate) ends: watch::Sender<()>,
+    /// Signalled when any job ends, or has been recovered.
+    pub(crate) milestones: watch::Sender<()>,
     pub(crate) worker_joined: Notify,
     /// The wall clock is read once, so that a change to it cannot expire workers.
     started: (u64, Instant),
@@ -80,7 +82,7 @@ impl Driver {
             config,
             store: Arc::new(store),
             readiness: watch::Sender::new(Readiness::Waiting("it has only just started".into())),
-            ends: watch::Sender::new(()),
+            milestones: watch::Sender::new(()),
             worker_joined: Notify::new(),
             started: (started_ms, Instant::now()),
             locked: Mutex::new(Locked {
@@ -203,7 +205,7 @@ impl Driver {
         self.with_lock(|locked, now_ms| {
             locked.state.handle_rerun(now_ms, job, record, restarts)?;
             locked.committers.insert(job, Arc::new(committer));
-            locked.recovering.remove(&job);
+            self.end_recovery(job, &mut locked.recovering);
             Ok(())
         })
     }
@@ -212,9 +214,14 @@ impl Driver {
     pub(crate) fn note_recovery(&self, job: JobId, reason: Option<String>) {
         let recovering = &mut self.locked.lock().recovering;
         match reason {
-            Some(reason) => recovering.insert(job, reason),
-            None => recovering.remove(&job),
-        };
+            Some(reason) => drop(recovering.insert(job, reason)),
+            None => self.end_recovery(job, recovering),
+        }
+    }
+
+    fn end_recovery(&self, job: JobId, recovering: &mut HashMap<JobId, String>) {
+        recovering.remove(&job);
+        self.milestones.send_replace(());
     }
 
     pub(crate) fn end_chore(self: &Arc<Self>, job: JobId, result: Result<(), String>) {
@@ -225,7 +232,7 @@ impl Driver {
                     state => tracing::info!(%job, ?state, cause = summary.diagnostics, "a job ended"),
                 }
                 self.store.archive.remember(job, summary);
-                self.ends.send_replace(());
+                self.milestones.send_replace(());
             }
             if locked.state.acceptance(job).is_none() {
                 locked.committers.remove(&job);
@@ -259,9 +266,13 @@ impl Driver {
 
     /// Waits for the job's end, but no longer than `hold`.
     pub(crate) async fn summary_at_end(&self, job: JobId, hold: Duration) -> Result<Option<JobSummary>> {
-        let mut ends = self.ends.subscribe();
-        let _ = timeout(hold, async { while self.is_unfinished(job) && ends.changed().await.is_ok() {} }).await;
+        self.wait_while(hold, || self.is_unfinished(job)).await;
         self.summary(job).await
+    }
+
+    async fn wait_while(&self, time_max: Duration, condition: impl Fn() -> bool) {
+        let mut milestones = self.milestones.subscribe();
+        let _ = timeout(time_max, async { while condition() && milestones.changed().await.is_ok() {} }).await;
     }
 
     fn is_unfinished(&self, job: JobId) -> bool {
@@ -280,6 +291,7 @@ impl Driver {
     /// Newest first, without counters.
     pub(crate) async fn list(&self) -> Result<JobList> {
         self.ready().await?;
+        self.wait_while(RECOVERY_WAIT_MAX, || !self.locked.lock().recovering.is_empty()).await;
         let (unfinished, recovering_count) = {
             let locked = self.locked.lock();
             (locked.state.summaries(self.now_ms()), locked.recovering.len() as u32)

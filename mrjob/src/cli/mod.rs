@@ -17,9 +17,9 @@ pub(crate) use follow::run_job;
 pub use follow::{Interrupted, RunOptions};
 use howdah_client::Client;
 use howdah_wire::settings::{GenericOptions, Settings};
-pub(crate) use terminal::waiting_for;
+pub(crate) use terminal::{SILENT_WAIT, say, waiting_for};
 
-use self::{control::Control, terminal::say};
+use self::control::Control;
 use crate::{Runner, input::Missing, output::OutputExists, programs::COMMANDS, streaming};
 
 const USAGE_ERROR: u8 = 2;

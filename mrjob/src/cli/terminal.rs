@@ -18,10 +18,10 @@ use tokio::{
 };
 
 /// A longer wait prints its reason.
-const SILENT_WAIT: Duration = Duration::from_secs(2);
+pub(crate) const SILENT_WAIT: Duration = Duration::from_secs(2);
 
 /// Prints on standard error. A job does not depend on whether anybody is reading.
-pub(super) fn say(lines: impl Display) {
+pub(crate) fn say(lines: impl Display) {
     let _ = io::stderr().write_all((printable(&lines.to_string(), &['\n', '\t']) + "\n").as_bytes());
 }
 

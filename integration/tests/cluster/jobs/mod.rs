@@ -140,7 +140,7 @@ fn with_six_nodes_and_one_replica_maps_run_where_their_block_is() {
         writer.write_all(line.repeat(100 * 1_024).as_bytes()).await.unwrap();
         writer.close().await.unwrap();
     });
-    let job = cluster.mrjob(&["wordcount", "/in", "/out"]).succeeds();
+    let job = cluster.mrjob(&["wordcount", "-Dmapreduce.map.speculative=false", "/in", "/out"]).succeeds();
     assert_eq!(counter(&job, "Launched map tasks"), 100, "{job}");
     assert!(counter(&job, "Data-local map tasks") >= 95, "{job}");
     assert_eq!(only_part(&cluster, "/out"), line.replace('\n', "\t102400\n"));
