@@ -195,7 +195,7 @@ impl Cluster {
         self.running.get(&Role::DataNode(number)).expect("a running DataNode, under `separate_roles`")
     }
 
-    /// Waits until a write would succeed, and at least as many DataNodes are live as are running.
+    /// Waits until a write would succeed, and every DataNode that is running is live.
     #[track_caller]
     pub fn wait_until_ready(&self) {
         let (_, namenode) = self.running.first_key_value().expect("a running NameNode");
@@ -208,10 +208,19 @@ impl Cluster {
         namenode.wait_until("the cluster was ready", || {
             assert!(self.running.values().all(Process::is_running), "a server ended before the cluster was ready");
             let status = block_on(self.rpc(&superuser()).call(&request)).ok()?;
-            let joined = status.datanodes.iter().filter(|datanode| datanode.live).count() >= datanodes;
+            // A separate node that was killed counts as live for a while, at its old ports.
+            let live = status.datanodes.iter().filter(|node| node.live);
+            let joined =
+                live.filter(|node| !self.plan.separate_roles || self.serves(&node.http_address)).count() >= datanodes;
             let writable = datanodes == 0 || status.not_writable.is_empty();
             (joined && writable && self.conf_dir().join("core-site.xml").exists()).then_some(())
         });
+    }
+
+    /// Whether a running server has the port of this address.
+    fn serves(&self, address: &str) -> bool {
+        let mut listeners = self.running.values().flat_map(Process::listening_addresses);
+        listeners.any(|own| address.ends_with(&format!(":{}", own.port())))
     }
 
     fn spawn(&mut self, role: Role) {

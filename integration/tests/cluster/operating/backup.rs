@@ -74,6 +74,7 @@ fn an_older_namespace_deletes_nothing_until_its_restore_is_accepted() {
 fn a_lost_namenode_directory_is_made_again_from_a_current_backup() {
     let mut cluster = one_node();
     put(&cluster, "/kept", b"kept");
+    admin(&cluster, &["safe-mode", "on"]).succeeds();
     admin(&cluster, &["backup", BACKUP]).succeeds();
     cluster.kill();
     fs::remove_dir_all(cluster.dir().join("namenode")).unwrap();

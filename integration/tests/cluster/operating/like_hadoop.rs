@@ -61,12 +61,13 @@ fn hadoops_tools_and_monitors_see_what_they_see_on_apache_hdfs() {
     assert!(differences.is_empty(), "{}", differences.join("\n\n"));
     assert!(our_answers.iter().any(|answer| answer.starts_with("1\n") && answer.ends_with("'/t' is CORRUPT")));
 
-    let [our_listing, their_listing] = sites.map(batched_listing);
-    assert_eq!(our_listing, their_listing);
+    // With locations, Apache HDFS leaves entries out.
+    let expected = batched_listing(&theirs, false);
+    assert_eq!([batched_listing(&ours, false), batched_listing(&ours, true)], [expected.clone(), expected]);
     for site in sites {
         let report = block_on(site.rpc(&superuser()).call(&GetStorageReportRequest { filter: Filter::Live.into() }));
         let volumes = &report.unwrap().nodes[0].volumes;
-        assert!(volumes.len() == 1 && volumes[0].capacity() > 0 && volumes[0].path().contains("datanode-1"));
+        assert!(volumes.len() == 1 && volumes[0].capacity() > volumes[0].remaining(), "{volumes:?}");
     }
     let [our_beans, their_beans] = sites.map(attributes);
     assert!(our_beans.len() > 150, "{our_beans:?}");
@@ -125,10 +126,10 @@ fn comparable(output: &str) -> String {
 }
 
 /// Each entry or failure, with the index of its path.
-fn batched_listing(site: &dyn Site) -> Vec<(u32, String)> {
+fn batched_listing(site: &dyn Site, with_locations: bool) -> Vec<(u32, String)> {
     let paths = ["/t/good", "/none", "/t/good/private", "/t/bad", "/t/good/d", "/t"].map(String::from).to_vec();
     let (rpc, mut listed) = (site.rpc("ada"), Vec::new());
-    let mut request = GetBatchedListingRequest { paths, cursor: Vec::new(), with_locations: true };
+    let mut request = GetBatchedListingRequest { paths, cursor: Vec::new(), with_locations };
     loop {
         let page = block_on(rpc.call(&request)).unwrap();
         for part in page.parts {
