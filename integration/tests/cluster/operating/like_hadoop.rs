@@ -71,8 +71,8 @@ fn hadoops_tools_and_monitors_see_what_they_see_on_apache_hdfs() {
     }
     let [our_beans, their_beans] = sites.map(attributes);
     assert!(our_beans.len() > 150, "{our_beans:?}");
-    let is_own_call = |name: &str| [" GetClusterStatus", " GetActivity", " Check"].iter().any(|own| name.contains(own));
-    let shared = our_beans.iter().filter(|(name, _)| !is_own_call(name));
+    // Apache lists the attributes for each call only some seconds after its start.
+    let shared = our_beans.iter().filter(|(name, _)| !name.contains("RpcDetailedActivity"));
     let strays: Vec<_> = shared.filter(|(name, kind)| their_beans.get(*name) != Some(kind)).collect();
     assert!(strays.is_empty(), "Hadoop lacks these, or they have another type: {strays:#?}");
 }
