@@ -2,27 +2,29 @@
 
 use std::borrow::Cow;
 
+use wide::u8x16;
+
 use crate::FormatError;
 
 /// The first `COUNT` cells of `row`, without their quotes. Only a cell with a doubled quote is copied.
 ///
 /// A quote counts only at the start of a cell. One that is never closed is an error, since the row then goes on in
-/// the next line.
-#[inline]
+/// the next line. `separator` must be ASCII.
+#[inline(always)]
 pub fn cells<const COUNT: usize>(row: &str, separator: u8) -> Result<[Cow<'_, str>; COUNT], FormatError> {
     let (mut cells, mut rest) = ([const { Cow::Borrowed("") }; COUNT], Some(row));
     for (found, cell) in cells.iter_mut().enumerate() {
         let Some(mut text) = rest else { return Err(FormatError::FewCells { found, wanted: COUNT }) };
-        if let Some(quoted) = text.strip_prefix('"') {
-            (*cell, text) = unquote(quoted).ok_or(FormatError::OpenQuote)?;
+        let is_quoted = text.as_bytes().first() == Some(&b'"');
+        if is_quoted {
+            (*cell, text) = unquote(&text[1..]).ok_or(FormatError::OpenQuote)?;
         }
-        // Cells are short, so a plain loop beats a vectorized search.
-        let end = text.bytes().position(|byte| byte == separator && byte.is_ascii()).unwrap_or(text.len());
+        let end = cell_end(text.as_bytes(), separator);
         rest = text.get(end + 1..);
-        if cell.is_empty() {
-            *cell = text[..end].into();
-        } else {
+        if is_quoted {
             *cell += &text[..end];
+        } else {
+            *cell = Cow::Borrowed(&text[..end]);
         }
     }
     // A cell that nobody asked for may hold a line end too.
@@ -30,6 +32,22 @@ pub fn cells<const COUNT: usize>(row: &str, separator: u8) -> Result<[Cow<'_, st
         Some(rest) if has_open_quote(rest, separator) => Err(FormatError::OpenQuote),
         _ => Ok(cells),
     }
+}
+
+/// Cells are short, so this beats a call of `memchr`.
+#[inline(always)]
+fn cell_end(text: &[u8], separator: u8) -> usize {
+    let mut end = 0;
+    while let Some(&lane) = text[end..].first_chunk() {
+        match u8x16::from_array(lane).simd_eq(u8x16::splat(separator)).to_bitmask() {
+            0 => end += lane.len(),
+            bits => return end + bits.trailing_zeros() as usize,
+        }
+    }
+    while end < text.len() && text[end] != separator {
+        end += 1;
+    }
+    end
 }
 
 fn has_open_quote(mut rest: &str, separator: u8) -> bool {

@@ -18,7 +18,7 @@ pub use codec::{Codec, Compressor};
 pub use csv::cells;
 pub use display::as_text;
 pub use lines::{Ending, LINE_BYTES_MAX, Line, LineReader, LineRules, Lines};
-pub use sequence_file::{Compression, SequenceFile, SequenceFileWriter};
+pub use sequence_file::{Compression, SYNC_INTERVAL_BYTES, SequenceFile, SequenceFileWriter};
 pub use text::{decode_text, words};
 pub use writable::{Writable, hexadecimal, java_float};
 
@@ -32,7 +32,11 @@ pub enum FormatError {
     LineTooLong { offset: u64, limit_bytes: usize },
     #[error("it is in UTF-16; save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`")]
     Utf16,
-    #[error("a quoted cell is not closed; if cells hold line ends, read the file with InputFormat::Csv")]
+    #[error("the row is not UTF-8; save the file as \"CSV UTF-8\", or convert it with `iconv`")]
+    NotUtf8,
+    #[error(
+        "a quoted cell is not closed; if cells hold line ends, add -D mapreduce.job.inputformat.class=CsvInputFormat"
+    )]
     OpenQuote,
     #[error("the row has {found} cells, and the job needs {wanted}; check its separator, and skip blank lines")]
     FewCells { found: usize, wanted: usize },

@@ -17,7 +17,7 @@ pub(crate) fn profile_dir() -> PathBuf {
 #[track_caller]
 pub fn program_path(name: &str) -> PathBuf {
     let path = profile_dir().join(name);
-    assert!(path.is_file(), "{} is missing: run `cargo build`, in the same profile", path.display());
+    assert!(path.is_file(), "{} is missing: run `cargo build --bins --examples`, in the same profile", path.display());
     path
 }
 

@@ -74,6 +74,11 @@ pub trait Site: Sync {
         self.attach(programs::mrjob(arguments))
     }
 
+    /// One of the jobs in `mrjob/examples/`.
+    fn example(&self, name: &str, arguments: &[&str]) -> Command {
+        self.attach(Command::new(programs::program_path(&format!("examples/{name}"))).args(arguments))
+    }
+
     /// Apache's `hadoop` command: `fs`, `jar`, `job`, `dfsadmin` and so on.
     fn hadoop(&self, arguments: &[&str]) -> Command {
         self.attach(tools::hadoop(arguments))

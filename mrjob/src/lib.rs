@@ -24,7 +24,7 @@ pub mod workplace;
 
 pub use anyhow::{Context, Error, Result, bail, ensure};
 pub use api::{Combiner, Emit, Fold, Job, Key, Number, Order, Partition, Setup, Sum, Value, Values, hash_partition};
-pub use cli::{Interrupted, RunOptions, drive, main};
+pub use cli::{Interrupted, RunOptions, main};
 pub use counters::Counters;
 pub use definition::{job_client, job_settings};
 pub use howdah_formats::{Codec, Writable, words};
@@ -35,3 +35,7 @@ pub use registry::Programs;
 pub use runner::{Outcome, Runner};
 pub use submit::{APPLICATION_TYPE, REDUCES_MAX, SUBMISSION_NAME, run_quietly};
 pub use task::{Output, OutputFormat};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/writing-jobs.md")]
+struct Guide;

@@ -34,9 +34,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{jobs::Jobs, session::Session, shuffle::Fetcher, turns::Turns};
 
-/// Half keeps map output, and half is divided among the attempts that sort and merge.
-const MEMORY: &str = "howdah.worker.memory";
-const MEMORY_PER_SLOT_DEFAULT_BYTES: u64 = 256 << 20;
 /// How many attempts to take at once. The number of cores suits, however many workers the process has: they take turns.
 const SLOTS: &str = "yarn.nodemanager.resource.cpu-vcores";
 const SLOTS_MAX: usize = 4_096;
@@ -99,7 +96,7 @@ impl Worker {
         let Config { dir, listen, scheduler, datanode, client, settings, gate, account } = config;
         let slots = settings.number(SLOTS, std::thread::available_parallelism().map_or(1, usize::from))?;
         ensure!(slots <= SLOTS_MAX, settings.invalid(SLOTS, format!("at most {SLOTS_MAX}")));
-        let memory_bytes = settings.size(MEMORY, slots as u64 * MEMORY_PER_SLOT_DEFAULT_BYTES)?;
+        let memory_bytes = MemoryBudget::configured_bytes(&settings, slots)?;
         ensure!(
             account.is_none() || gate.ticket(client.user()).is_some(),
             "--task-user needs --secret-file, from which tasks get their tickets to the cluster's files"

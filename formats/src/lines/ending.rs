@@ -1,6 +1,7 @@
 //! What ends a line: Hadoop's three terminators, a delimiter of the user's, or a line end outside a CSV cell's quotes.
 
 use memchr::{memchr, memchr2, memchr3, memmem::Finder, memrchr2};
+use wide::u8x16;
 
 use super::BYTE_ORDER_MARK;
 
@@ -46,14 +47,13 @@ impl Ending {
     }
 
     /// Where the first terminator begins, and where the line after it does.
-    #[inline]
     pub(super) fn first(&self, bytes: &[u8]) -> Option<(usize, usize)> {
         let at = match self {
             Self::Line => memchr2(b'\n', b'\r', bytes)?,
             Self::Delimiter(finder) => return finder.find(bytes).map(|at| (at, at + finder.needle().len())),
             Self::CsvRow => csv_row_end(bytes)?,
         };
-        Some((at, at + if bytes[at..].starts_with(b"\r\n") { 2 } else { 1 }))
+        Some(terminator_at(bytes, at))
     }
 
     /// The length of the whole lines that `bytes` begin with.
@@ -67,6 +67,59 @@ impl Ending {
         }
         whole_bytes
     }
+}
+
+/// The start and the end of the LF, CR or CRLF that begins at `at`.
+#[inline(always)]
+fn terminator_at(bytes: &[u8], at: usize) -> (usize, usize) {
+    (at, at + if bytes[at..].starts_with(b"\r\n") { 2 } else { 1 })
+}
+
+const WINDOW_BYTES: usize = 64;
+
+/// Finds one line end after another. It looks at each 64 bytes once, which is far quicker than a search for each line.
+#[derive(Default)]
+pub(super) struct LineEnds {
+    window_end: usize,
+    /// A bit for each LF and CR of the window that has not been passed.
+    bits: u64,
+}
+
+impl LineEnds {
+    /// As [`Ending::first`], from `start` on. Calls must have the same bytes, and each start where the last ended.
+    #[inline(always)]
+    pub(super) fn next(&mut self, bytes: &[u8], start: usize) -> Option<(usize, usize)> {
+        loop {
+            while self.bits == 0 {
+                let rest = bytes.get(self.window_end..)?;
+                self.bits = rest.first_chunk().map_or_else(|| last_line_end_bits(rest), line_end_bits);
+                self.window_end += WINDOW_BYTES;
+            }
+            let at = self.window_end - WINDOW_BYTES + self.bits.trailing_zeros() as usize;
+            self.bits &= self.bits - 1;
+            if at >= start {
+                return Some(terminator_at(bytes, at));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn line_end_bits(window: &[u8; WINDOW_BYTES]) -> u64 {
+    let mut bits = 0;
+    for (index, &lane) in window.as_chunks().0.iter().enumerate() {
+        let lane = u8x16::from_array(lane);
+        bits |= u64::from((lane.simd_eq(u8x16::splat(b'\n')) | lane.simd_eq(u8x16::splat(b'\r'))).to_bitmask())
+            << (16 * index);
+    }
+    bits
+}
+
+#[cold]
+fn last_line_end_bits(rest: &[u8]) -> u64 {
+    let mut window = [0; WINDOW_BYTES];
+    window[..rest.len()].copy_from_slice(rest);
+    line_end_bits(&window)
 }
 
 /// A quote counts only at the start of a cell, so `5" disk` is plain text.

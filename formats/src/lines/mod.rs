@@ -15,6 +15,7 @@ use std::{
 };
 
 pub use self::ending::Ending;
+use self::ending::LineEnds;
 use crate::{Codec, FormatError, codec::Bzip2Blocks, decode_text};
 
 /// A line is held in memory whole, so a file without line ends must fail rather than exhaust it.
@@ -131,6 +132,7 @@ impl<'a> LineReader<'a> {
             bytes,
             text,
             ending,
+            line_ends: LineEnds::default(),
             skipped_from_bytes,
             offset,
             next: 0,
@@ -224,6 +226,7 @@ pub struct Lines<'a> {
     /// The same bytes, if they are valid UTF-8. Checking them together is far quicker than line by line.
     text: Option<&'a str>,
     ending: &'a Ending,
+    line_ends: LineEnds,
     skipped_from_bytes: usize,
     offset: u64,
     next: usize,
@@ -241,13 +244,17 @@ impl<'a> Lines<'a> {
 impl<'a> Iterator for Lines<'a> {
     type Item = Line<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Line<'a>> {
         loop {
             let offset = self.offset + self.next as u64;
             let start = self.next + std::mem::take(&mut self.mark_bytes);
             let rest = &self.bytes[start..];
-            let (length, next) = self.ending.first(rest).unwrap_or((rest.len(), rest.len()));
+            let line_end = match self.ending {
+                Ending::Line => self.line_ends.next(self.bytes, start).map(|(at, next)| (at - start, next - start)),
+                ending => ending.first(rest),
+            };
+            let (length, next) = line_end.unwrap_or((rest.len(), rest.len()));
             self.next = start + next;
             if next < self.skipped_from_bytes || next == 0 {
                 let text = self.text.and_then(|text| text.get(start..start + length));

@@ -14,7 +14,7 @@ use std::{
     ops::Range,
 };
 
-pub use self::writer::SequenceFileWriter;
+pub use self::writer::{SYNC_INTERVAL_BYTES, SequenceFileWriter};
 use crate::{Codec, FormatError, SOURCE_BUFFER_BYTES, Writable, input, vint};
 
 pub(crate) const MAGIC: &[u8] = b"SEQ";

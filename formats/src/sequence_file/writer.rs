@@ -6,7 +6,7 @@ use super::{Compression, MAGIC, Marker, SYNC_ESCAPE, VERSION};
 use crate::{Codec, Compressor, Writable, vint};
 
 /// Hadoop's distance between sync markers.
-const SYNC_INTERVAL_BYTES: u64 = 102_400;
+pub const SYNC_INTERVAL_BYTES: u64 = 102_400;
 /// Hadoop closes a block once its keys and values reach this.
 const BLOCK_BYTES: usize = 1_000_000;
 

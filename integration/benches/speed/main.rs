@@ -6,10 +6,12 @@
 mod commands;
 mod files;
 mod java_client;
+mod jobs;
 mod metadata;
 mod report;
 mod rounds;
 mod seaweed;
+mod sorting;
 mod streams;
 mod text;
 mod webhdfs;
@@ -38,12 +40,23 @@ struct Row {
 }
 
 const SEAWEEDFS: &str = "SeaweedFS, unsynced blobs";
+const SPARK: &str = "warm Spark, on HDFS";
+/// This row needs over 30 GB of disk, so it runs only when it is named.
+const TEN_GIGABYTES: &str = "terasort-10gb";
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
     Row { name: "wordcount", work: "Word count of 1 GB, HDFS to HDFS", peer: "DuckDB, local files", goal: Some(2.0), measure: word_count::large_beside_duckdb },
-    Row { name: "wordcount-small", work: "Word count of 1 kB, whole command", peer: "warm Spark, on HDFS", goal: Some(10.0), measure: word_count::small_beside_spark },
+    Row { name: "wordcount-small", work: "Word count of 1 kB, whole command", peer: SPARK, goal: Some(10.0), measure: word_count::small_beside_spark },
     Row { name: "wordcount-yarn", work: "Word count of 1 GB, HDFS to HDFS", peer: "Hadoop on YARN", goal: Some(40.0), measure: word_count::large_beside_yarn },
+    Row { name: "wordcount-files", work: "Word count of 10,000 files of 4 kB", peer: SPARK, goal: Some(10.0), measure: jobs::count_small_files },
+    Row { name: "sort", work: "`mrjob sort` of 1 GB of lines", peer: "the better of DuckDB and GNU sort, local files", goal: Some(2.0), measure: sorting::lines },
+    Row { name: "terasort-yarn", work: "TeraSort of 1 GB", peer: "Hadoop on YARN", goal: Some(20.0), measure: sorting::tera_beside_yarn },
+    Row { name: TEN_GIGABYTES, work: "TeraSort of 10 GB", peer: "Howdah, at 1 GB", goal: Some(0.5), measure: sorting::tera_at_ten_times },
+    Row { name: "grep", work: "`mrjob grep` of 1 GB", peer: SPARK, goal: Some(5.0), measure: jobs::grep },
+    Row { name: "join", work: "Join of 1 and 10 million rows of CSV", peer: SPARK, goal: Some(5.0), measure: jobs::join },
+    Row { name: "group-few", work: "Totals of 10 million rows of CSV, by 1,000 keys", peer: SPARK, goal: Some(5.0), measure: jobs::group_by::<1_000> },
+    Row { name: "group-distinct", work: "Totals of 10 million rows of CSV, all keys distinct", peer: SPARK, goal: Some(5.0), measure: jobs::group_by::<0> },
     Row { name: "create", work: "Durable creates, pipelined RPC", peer: "HDFS", goal: Some(5.0), measure: metadata::creates },
     Row { name: "stat", work: "Stats, pipelined RPC", peer: "HDFS", goal: Some(8.0), measure: metadata::stats },
     Row { name: "wide-create", work: "Creates in a directory of a million", peer: "Howdah, in an empty directory", goal: Some(0.5), measure: wide_directory::creates },
@@ -97,7 +110,8 @@ impl Options {
         if row.name.ends_with("-yarn") && self.yarn {
             return true;
         }
-        self.only.iter().any(|name| name == row.name) || self.only.is_empty() && !row.name.ends_with("-yarn")
+        self.only.iter().any(|name| name == row.name)
+            || self.only.is_empty() && !row.name.ends_with("-yarn") && row.name != TEN_GIGABYTES
     }
 }
 

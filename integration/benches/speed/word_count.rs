@@ -3,11 +3,12 @@
 //! Howdah and Hadoop are timed over their whole command, with default settings: three replicas and one reducer. DuckDB
 //! and Spark are timed inside a running session.
 
-use std::{fs, path::PathBuf, time::Duration};
+use std::{fs, path::PathBuf};
 
-use howdah_integration::{ApacheCluster, Cluster, Command, Site, assert_same_bytes, block_on, tools};
+use howdah_integration::{ApacheCluster, Cluster, Command, Site, assert_same_bytes, tools};
 
 use crate::{
+    jobs::{TIME_LIMIT, remove},
     rounds::{Amount, Comparison, Sample, Scale, timed, timed_by},
     text,
 };
@@ -16,14 +17,12 @@ const LARGE_BYTES: usize = 1_000_000_000;
 const SMALL_BYTES: usize = 1_000;
 const INPUT: &str = "/text";
 const OUTPUT: &str = "/counts";
-/// Hadoop takes minutes over the large text.
-const JOB_TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 pub(crate) fn large_beside_duckdb(scale: Scale) -> Comparison {
     let job = Job::prepare(scale.of(LARGE_BYTES));
-    let duckdb = job.howdah.attach(tools::python("duckdb_word_count")).time_limit(JOB_TIME_LIMIT).interactive().spawn();
+    let duckdb = job.howdah.attach(tools::python("duckdb_jobs")).time_limit(TIME_LIMIT).interactive().spawn();
     let on_duckdb = || {
-        let sample = timed_by(&duckdb, &[&duckdb], "text counts");
+        let sample = timed_by(&duckdb, &[&duckdb], "wordcount text counts");
         let counts = job.howdah.local_dir().join("counts");
         assert_same_bytes(&fs::read(&counts).unwrap(), &job.expected, "DuckDB's counts");
         fs::remove_file(counts).unwrap();
@@ -36,10 +35,11 @@ pub(crate) fn small_beside_spark(scale: Scale) -> Comparison {
     let (job, apache) = (Job::prepare(SMALL_BYTES), ApacheCluster::builder().datanodes(3).start());
     job.upload(&apache);
     // Spark brings its own Hadoop client, which needs only the addresses in each request.
-    let spark = tools::python("spark_word_count").current_dir(apache.local_dir()).interactive().spawn();
+    let spark = tools::python("spark_jobs").current_dir(apache.local_dir()).interactive().spawn();
     let servers = [apache.servers(), vec![&spark]].concat();
     let on_spark = || {
-        let sample = timed_by(&spark, &servers, &format!("hdfs://{0}{INPUT} hdfs://{0}{OUTPUT}", apache.address()));
+        let sample =
+            timed_by(&spark, &servers, &format!("wordcount hdfs://{0}{INPUT} hdfs://{0}{OUTPUT}", apache.address()));
         job.check_and_delete_output(&apache);
         sample
     };
@@ -72,7 +72,7 @@ impl Job {
     }
 
     fn upload(&self, site: &dyn Site) {
-        site.dfs(&["-put"]).arg(&self.text).arg(INPUT).time_limit(JOB_TIME_LIMIT).succeeds();
+        site.dfs(&["-put"]).arg(&self.text).arg(INPUT).time_limit(TIME_LIMIT).succeeds();
     }
 
     fn on_howdah(&self) -> Sample {
@@ -80,7 +80,7 @@ impl Job {
     }
 
     fn run(&self, site: &dyn Site, program: Command) -> Sample {
-        let command = program.args(["wordcount", INPUT, OUTPUT]).time_limit(JOB_TIME_LIMIT);
+        let command = program.args(["wordcount", INPUT, OUTPUT]).time_limit(TIME_LIMIT);
         let (sample, _) = timed(&site.servers(), || command.succeeds());
         self.check_and_delete_output(site);
         sample
@@ -89,7 +89,6 @@ impl Job {
     fn check_and_delete_output(&self, site: &dyn Site) {
         let counts = site.dfs(&["-cat", &format!("{OUTPUT}/part-*")]).succeeds().stdout;
         assert_same_bytes(&counts, &self.expected, "the counts");
-        let client = site.client();
-        assert!(block_on(client.delete(&client.resolve(OUTPUT).unwrap(), true)).unwrap());
+        remove(site, OUTPUT);
     }
 }

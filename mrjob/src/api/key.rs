@@ -36,6 +36,22 @@ fn join_hashes(hashes: impl IntoIterator<Item = i32>) -> i32 {
     hashes.into_iter().fold(1, |joined: i32, hash| joined.wrapping_mul(31).wrapping_add(hash))
 }
 
+/// The same over signed bytes, four at a time so that the multiplications overlap.
+#[inline(always)]
+fn hash_bytes(bytes: &[u8]) -> i32 {
+    let (signed, (fours, rest)) = (|byte: u8| i32::from(byte.cast_signed()), bytes.as_chunks());
+    let mut hash = 1_i32;
+    for &[a, b, c, d] in fours {
+        hash = hash
+            .wrapping_mul(31_i32.pow(4))
+            .wrapping_add(((signed(a) * 31 + signed(b)) * 31 + signed(c)) * 31 + signed(d));
+    }
+    for &byte in rest {
+        hash = hash.wrapping_mul(31).wrapping_add(signed(byte));
+    }
+    hash
+}
+
 /// A zero becomes `00 ff`, and `00 00` ends the bytes.
 impl Order for [u8] {
     #[inline]
@@ -131,7 +147,7 @@ macro_rules! keys {
     )*};
 }
 
-keys!(true: &'a [u8], Vec<u8> = |self| join_hashes(self.iter().map(|byte| byte.cast_signed().into())));
+keys!(true: &'a [u8], Vec<u8> = |self| hash_bytes(self));
 keys!(true: &'a str, String, Cow<'a, str> = |self| self.as_bytes().hash_code());
 keys!(true: () = |self| 0);
 keys!(true: bool = |self| (!self).into());

@@ -1,8 +1,11 @@
 //! A job's map task: sends what the job emits to be combined, to be sorted, or straight out.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::{Combiner, Emit, Job, Key, Order, Value, sorts_values, value::encode_counted};
+use super::{
+    Combiner, Emit, Job, Key, Order, Value, sorts_values,
+    value::{encode_counted, undecodable},
+};
 use crate::{
     Input, Output,
     engine::{HEAD_BYTES, Head, RECORD_OVERHEAD_BYTES, Sorter, Table},
@@ -29,7 +32,7 @@ pub(super) fn run<J: Job>(job: &J, task: &Task<'_>, input: &mut Input<'_>, to: D
     let mut combining =
         Combining { combiner, task, table: Table::new(), sorting, key: Vec::new(), emitted, drained, is_useful: true };
     map_files(job, task, input, &mut combining)?;
-    combining.settle();
+    combining.empty_queue()?;
     combining.drain()?;
     combining.sorting.sorter.note_folded(combining.emitted.records, combining.emitted.bytes);
     Ok(())
@@ -105,6 +108,16 @@ struct Sorting<'a, 'task, J> {
     value: Vec<u8>,
 }
 
+impl<J: Job> Sorting<'_, '_, J> {
+    /// Takes what a table gives.
+    fn take_totals<C: Combiner<J>>(&mut self, combiner: &C) -> impl FnMut(&[u8], usize, &C::Total) -> Result<()> {
+        |onward, key_bytes, total| {
+            let key = J::Key::decode(&onward[..key_bytes]).ok_or_else(undecodable)?;
+            combiner.finish(&key, total).map_or(Ok(()), |value| self.collect(onward, key, value))
+        }
+    }
+}
+
 impl<J: Job> Collect<J> for Sorting<'_, '_, J> {
     #[inline(always)]
     fn collect(&mut self, surroundings: &[u8], key: J::Key<'_>, value: J::Value<'_>) -> Result<()> {
@@ -154,14 +167,18 @@ struct Combining<'a, 'task, J: Job, C: Combiner<J>> {
 }
 
 impl<J: Job, C: Combiner<J>> Combining<'_, '_, J, C> {
-    fn settle(&mut self) {
+    fn empty_queue(&mut self) -> Result<()> {
+        if !self.is_useful {
+            return self.table.pass_queue_on(self.sorting.take_totals(&self.combiner));
+        }
         self.table.settle(|total, more| self.combiner.add(total, more));
+        Ok(())
     }
 
     /// Empties the table's queue, and spills the table if it and its keys in the sort buffer would outgrow the memory.
     #[inline(never)]
     fn make_room(&mut self) -> Result<()> {
-        self.settle();
+        self.empty_queue()?;
         let (records, bytes) = (self.emitted.records - self.drained.records, self.emitted.bytes - self.drained.bytes);
         // Totals that own memory are taken to hold on to all that went into them.
         let owned_bytes = if std::mem::needs_drop::<C::Total>() { 2 * bytes + records * ALLOCATION_BYTES } else { 0 };
@@ -175,7 +192,10 @@ impl<J: Job, C: Combiner<J>> Combining<'_, '_, J, C> {
         {
             self.drain()?;
             (self.table, self.is_useful) = (Table::new(), false);
-        } else if is_full && !(C::BATCHES_MATTER && hadoop_bytes <= self.task.hadoop_spill_bytes as u64) {
+        } else if self.is_useful
+            && is_full
+            && !(C::BATCHES_MATTER && hadoop_bytes <= self.task.hadoop_spill_bytes as u64)
+        {
             self.drain()?;
             self.sorting.sorter.spill()?;
         }
@@ -185,15 +205,7 @@ impl<J: Job, C: Combiner<J>> Combining<'_, '_, J, C> {
 
     fn drain(&mut self) -> Result<()> {
         self.drained = self.emitted;
-        self.table.drain(|onward, key_bytes, total| {
-            let key = J::Key::decode(&onward[..key_bytes]).context("a key does not decode as the job's type")?;
-            self.combiner.finish(&key, total).map_or(Ok(()), |value| self.sorting.collect(onward, key, value))
-        })
-    }
-
-    #[inline(never)]
-    fn pass_on(&mut self, surroundings: &[u8], key: J::Key<'_>, total: C::Total) -> Result<()> {
-        self.combiner.finish(&key, &total).map_or(Ok(()), |value| self.sorting.collect(surroundings, key, value))
+        self.table.drain(self.sorting.take_totals(&self.combiner))
     }
 }
 
@@ -203,10 +215,6 @@ impl<J: Job, C: Combiner<J>> Collect<J> for Combining<'_, '_, J, C> {
         let (head, bytes) = encoded(&key, surroundings, &mut self.key);
         self.emitted.records += 1;
         self.emitted.bytes += (bytes.len() + value.encoded_bytes()) as u64;
-        let total = self.combiner.start(value);
-        if !self.is_useful {
-            return self.pass_on(surroundings, key, total);
-        }
-        if self.table.enqueue(head, bytes, total) { self.make_room() } else { Ok(()) }
+        if self.table.enqueue(head, bytes, self.combiner.start(value)) { self.make_room() } else { Ok(()) }
     }
 }

@@ -4,7 +4,10 @@ use std::marker::PhantomData;
 
 use anyhow::{Context, Result};
 
-use super::{Job, Key, Value, sorts_values, value::take_counted};
+use super::{
+    Job, Key, Value, sorts_values,
+    value::{take_counted, undecodable},
+};
 use crate::{
     Output,
     engine::{Group, Records},
@@ -63,7 +66,7 @@ impl<'task> Groups<'task> {
             true => Some(self.group.key()),
             false => unwrap::<J>(first_value).map(|(key, _)| key.clone_into(&mut self.key)).map(|()| &self.key[..]),
         };
-        let key = key.and_then(Value::decode).context("a key does not decode as the job's type")?;
+        let key = key.and_then(Value::decode).ok_or_else(undecodable)?;
         Ok(Some((key, Values { records: &mut self.records, group: &self.group, job: PhantomData })))
     }
 }
@@ -92,7 +95,7 @@ impl<J: Job> Values<'_, '_, J> {
     pub fn read(&mut self) -> Result<Option<J::Value<'_>>> {
         let Some(value) = self.records.next_value(self.group)? else { return Ok(None) };
         let value = unwrap::<J>(value).and_then(|(_, value)| Value::decode(value));
-        value.map(Some).context("a value does not decode as the job's type")
+        value.map(Some).ok_or_else(undecodable)
     }
 
     /// Adds up the values that are left.

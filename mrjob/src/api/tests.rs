@@ -159,7 +159,7 @@ fn without_reduces_nothing_is_combined_or_sorted() {
 // Groups `a b c d` by a falling and b, and sorts each group by c and falling d.
 job!(Ordered<(Reverse<i32>, &'a str), (&'a str, i64)> {
     fn map(&self, line: Record<'_>, out: &mut impl Emit<Self>) -> Result<()> {
-        let [a, b, c, d] = line.cells(b'\t')?;
+        let [a, b, c, d] = line.cells('\t')?;
         out.emit((Reverse(a.parse()?), &b), (&c, d.parse()?))
     }
 

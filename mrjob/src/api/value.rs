@@ -48,6 +48,19 @@ pub(super) fn take_counted<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     bytes.split_off(..length)
 }
 
+/// The general check costs a call, which is most of the time for short text.
+#[inline(always)]
+fn as_str(bytes: &[u8]) -> Option<&str> {
+    // SAFETY: ASCII is valid UTF-8.
+    if bytes.is_ascii() { Some(unsafe { str::from_utf8_unchecked(bytes) }) } else { str::from_utf8(bytes).ok() }
+}
+
+/// Only an implementation of [`Value`] whose methods disagree can cause this.
+#[cold]
+pub(super) fn undecodable() -> anyhow::Error {
+    anyhow::anyhow!("a key or value does not decode as the job's type")
+}
+
 /// Implements [`Value`] by an expression for each method.
 macro_rules! value {
     ($type:ty, |$this:ident, $into:ident, $bytes:ident| {
@@ -97,13 +110,13 @@ macro_rules! strings {
 strings! {
     &'a [u8] = |bytes| Some(bytes);
     Vec<u8> = |bytes| Some(bytes.into());
-    &'a str = |bytes| str::from_utf8(bytes).ok();
-    String = |bytes| str::from_utf8(bytes).ok().map(Into::into);
+    &'a str = |bytes| as_str(bytes);
+    String = |bytes| as_str(bytes).map(Into::into);
 }
 
 value!(Cow<'a, str>, |self, into, bytes| {
     encode: into.extend_from_slice(self.as_bytes()),
-    decode: str::from_utf8(bytes).ok().map(Into::into),
+    decode: as_str(bytes).map(Into::into),
     print: self.encode(into),
     length: self.len(),
 });

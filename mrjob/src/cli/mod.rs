@@ -151,7 +151,7 @@ impl Arguments {
 /// The arguments are at fault.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
-struct Usage(anyhow::Error);
+pub(crate) struct Usage(pub(crate) anyhow::Error);
 
 /// Runs `mrjob` with `arguments`, which do not include the program's own name.
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
@@ -179,7 +179,11 @@ fn report_as_streaming(error: &anyhow::Error) -> ExitCode {
 }
 
 /// The command line of a job's own executable: `mrjob`'s options, and operands that `usage` describes.
-pub fn drive(words: Vec<OsString>, usage: &str, run: impl FnOnce(Runner, Vec<String>) -> Result<()>) -> ExitCode {
+pub(crate) fn drive(
+    words: Vec<OsString>,
+    usage: &str,
+    run: impl FnOnce(Runner, Vec<String>) -> Result<()>,
+) -> ExitCode {
     let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
     let program = program.file_name().unwrap_or_default().to_string_lossy();
     let drive = || {

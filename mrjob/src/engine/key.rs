@@ -29,9 +29,9 @@ impl Head {
     /// The head of `bytes[..length]`. This has no branch on the length if `bytes` has 16 or more.
     #[inline(always)]
     pub(crate) fn of(bytes: &[u8], length: usize) -> Self {
-        let loaded = bytes.first_chunk().copied().unwrap_or_else(|| pad(bytes));
+        let loaded = bytes.first_chunk().map_or_else(|| load_short(bytes), |&bytes| u128::from_be_bytes(bytes));
         let length = length.min(HEAD_BYTES + 1);
-        Self(u128::from_be_bytes(loaded) & MASKS[length] | length as u128)
+        Self(loaded & MASKS[length] | length as u128)
     }
 
     /// The head of `key`, read through `surroundings` if that is where `key` lies.
@@ -49,11 +49,17 @@ impl Head {
     }
 }
 
+/// Loads fewer than 16 bytes, as the first and the last few, which may overlap.
 #[inline(never)]
-fn pad(bytes: &[u8]) -> [u8; 16] {
-    let mut padded = [0; 16];
-    padded[..bytes.len()].copy_from_slice(bytes);
-    padded
+fn load_short(bytes: &[u8]) -> u128 {
+    let joined = |first: u128, last: u128, width: usize| first << (128 - 8 * width) | last << (128 - 8 * bytes.len());
+    if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        joined(u64::from_be_bytes(first).into(), u64::from_be_bytes(last).into(), 8)
+    } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        joined(u32::from_be_bytes(first).into(), u32::from_be_bytes(last).into(), 4)
+    } else {
+        u128::from((0..3).fold(0, |loaded, index| loaded << 8 | u32::from(*bytes.get(index).unwrap_or(&0)))) << 104
+    }
 }
 
 /// Asks for the cache line at `address`, which may be any address at all.

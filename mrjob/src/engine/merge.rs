@@ -53,6 +53,17 @@ impl Cursor {
     fn value(&self) -> &[u8] {
         &self.records[self.place.value()]
     }
+
+    #[inline(always)]
+    fn has_lower_value(&self, other: &Self) -> bool {
+        let head = |cursor: &Self| Head::of(&cursor.records[cursor.place.key.end..], cursor.place.value().len());
+        let (own_head, other_head) = (head(self), head(other));
+        if own_head.is_partial() && own_head == other_head {
+            self.value() < other.value()
+        } else {
+            own_head < other_head
+        }
+    }
 }
 
 /// A cursor, as the tree holds it.
@@ -146,15 +157,11 @@ impl Merge {
     #[inline(always)]
     fn play(&self, one: Player, other: Player) -> (Player, Player) {
         let other_wins = if (one.head.is_partial() || self.sorts_values) && one.head == other.head {
-            let [one, other] = [one, other].map(|player| &self.cursors[player.cursor]);
-            other
-                .key()
-                .cmp(one.key())
-                .then_with(|| match self.sorts_values {
-                    true => other.value().cmp(one.value()),
-                    false => Ordering::Equal,
-                })
-                .is_lt()
+            let (first, second) = (&self.cursors[one.cursor], &self.cursors[other.cursor]);
+            match if one.head.is_partial() { second.key().cmp(first.key()) } else { Ordering::Equal } {
+                Ordering::Equal => self.sorts_values && second.has_lower_value(first),
+                order => order.is_lt(),
+            }
         } else {
             other.head < one.head
         };

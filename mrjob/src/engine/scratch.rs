@@ -14,8 +14,12 @@ use std::{
 };
 
 use bytes::Bytes;
+use howdah_wire::settings::Settings;
 use parking_lot::Mutex;
 
+const MEMORY: &str = "howdah.worker.memory";
+/// Enough for Hadoop's usual sort buffer, and as much again for runs.
+const MEMORY_PER_SLOT_DEFAULT_BYTES: u64 = 256 << 20;
 /// Below this a merge cannot hold a frame of two runs and its output.
 const TASK_BYTES_MIN: usize = 512 << 10;
 
@@ -28,6 +32,11 @@ pub struct MemoryBudget {
 }
 
 impl MemoryBudget {
+    /// What `settings` give a worker that runs so many tasks at once.
+    pub fn configured_bytes(settings: &Settings, slots: usize) -> anyhow::Result<u64> {
+        Ok(settings.size(MEMORY, slots as u64 * MEMORY_PER_SLOT_DEFAULT_BYTES)?)
+    }
+
     pub fn new(bytes: usize, slots: usize) -> Self {
         Self { left_bytes: Arc::new((bytes / 2).into()), task_bytes: (bytes / 2 / slots.max(1)).max(TASK_BYTES_MIN) }
     }

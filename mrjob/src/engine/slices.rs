@@ -3,10 +3,12 @@
 //! Only the first key of each frame is consulted, so no record is read. A frame that spans a cut goes to both sides,
 //! and each side passes over the other's records. Every key lies in exactly one range.
 
-use super::run::Run;
+use std::ops::RangeInclusive;
 
-/// Each slice reads about one frame of each run in vain, so it should have several.
-const FRAMES_PER_RUN: usize = 4;
+use super::run::{FRAME_BYTES, Run};
+
+/// Each slice reads about one frame of each run in vain, so it should have many: the most, if memory allows.
+const FRAMES_PER_RUN: RangeInclusive<usize> = 4..=16;
 /// A few milliseconds of work, which is worth handing to a thread.
 const FRAMES_MIN: usize = 16;
 
@@ -22,11 +24,12 @@ impl Slice {
         Self { runs, start: Vec::new(), end: None }
     }
 
-    /// At least one slice, in the order of their keys.
-    pub(crate) fn cut(runs: Vec<Run>) -> Vec<Self> {
+    /// At least one slice, in the order of their keys. Each should have about `slice_bytes` at most.
+    pub(crate) fn cut(runs: Vec<Run>, slice_bytes: usize) -> Vec<Self> {
         let mut first_keys: Vec<&[u8]> = runs.iter().flat_map(Run::first_keys).collect();
         first_keys.sort_unstable();
-        let frames_per_slice = (FRAMES_PER_RUN * runs.len()).max(FRAMES_MIN);
+        let [fewest, most] = [FRAMES_PER_RUN.start(), FRAMES_PER_RUN.end()].map(|frames| frames * runs.len());
+        let frames_per_slice = (slice_bytes / FRAME_BYTES).clamp(fewest, most).max(FRAMES_MIN);
         let mut starts = vec![&[][..]];
         starts.extend(first_keys.into_iter().step_by(frames_per_slice).skip(1));
         starts.dedup();

@@ -28,6 +28,12 @@ impl Entry {
         Self { prefix: prefix(head), start, length }
     }
 
+    /// Whether there are bytes after those of the prefix.
+    #[inline(always)]
+    fn goes_on(self) -> bool {
+        usize::from(self.prefix as u8) > PREFIX_BYTES
+    }
+
     #[inline(always)]
     pub(super) fn record(self, records: &[u8]) -> &[u8] {
         &records[self.start as usize..][..self.length as usize]
@@ -45,6 +51,34 @@ pub(super) fn prefetch_ahead(entries: &[Entry], index: usize, records: &[u8]) {
         let start = records.as_ptr().wrapping_add(entry.start as usize);
         let last = entry.length as usize - 1;
         [0, last.min(64), last.min(128)].into_iter().for_each(|offset| prefetch(start.wrapping_add(offset)));
+    }
+}
+
+/// The runs of equal prefixes among sorted entries. The records of the next few runs are fetched meanwhile.
+struct Ties<'a> {
+    rest: &'a mut [Entry],
+    /// How many of the rest have been looked at for that.
+    fetched: usize,
+    records: &'a [u8],
+    sorts_values: bool,
+}
+
+impl<'a> Iterator for Ties<'a> {
+    type Item = &'a mut [Entry];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let start = self.rest.windows(2).position(|pair| pair[0].prefix == pair[1].prefix)?;
+        let count = self.rest[start..].iter().take_while(|entry| entry.prefix == self.rest[start].prefix).count();
+        let ties = &mut self.rest.split_off_mut(..start + count)?[start..];
+        let ahead = self.fetched.saturating_sub(start + count)..self.rest.len().min(2 * PREFETCH_ENTRIES);
+        for pair in self.rest[ahead.start.saturating_sub(1)..ahead.end].windows(2) {
+            if pair[0].prefix == pair[1].prefix && (self.sorts_values || pair[0].goes_on()) {
+                pair.iter().for_each(|entry| prefetch(self.records.as_ptr().wrapping_add(entry.start as usize)));
+            }
+        }
+        self.fetched = ahead.end;
+        Some(ties)
     }
 }
 
@@ -70,8 +104,9 @@ pub(super) fn sort(entries: &mut [Entry], records: &[u8], sorts_values: bool) {
     let mut unsorted = vec![(entries, Depth::Key(0))];
     while let Some((entries, depth)) = unsorted.pop() {
         entries.sort_unstable_by_key(|entry| entry.prefix);
-        for ties in entries.chunk_by_mut(|one, other| one.prefix == other.prefix).filter(|ties| ties.len() > 1) {
-            let depth = match (depth, usize::from(ties[0].prefix as u8) > PREFIX_BYTES) {
+        let found = Ties { rest: entries, fetched: 0, records, sorts_values };
+        for ties in found {
+            let depth = match (depth, ties[0].goes_on()) {
                 (Depth::Key(bytes), true) => Depth::Key(bytes + PREFIX_BYTES),
                 (Depth::Value(bytes), true) => Depth::Value(bytes + PREFIX_BYTES),
                 (Depth::Key(_), false) if sorts_values => Depth::Value(0),
@@ -82,7 +117,9 @@ pub(super) fn sort(entries: &mut [Entry], records: &[u8], sorts_values: bool) {
                 continue;
             }
             for index in 0..ties.len() {
-                prefetch_ahead(ties, index, records);
+                if let Some(later) = ties.get(index + PREFETCH_ENTRIES) {
+                    prefetch(records.as_ptr().wrapping_add(later.start as usize));
+                }
                 ties[index].prefix = prefix(Head::within(records, rest(depth, &ties[index]).0));
             }
             unsorted.push((ties, depth));

@@ -98,6 +98,16 @@ impl<T: Default> Slot<T> {
     fn empty(count: usize) -> Vec<Self> {
         std::iter::repeat_with(Self::default).take(count).collect()
     }
+
+    #[inline(always)]
+    fn give(self, long_keys: &LongKeys, take: &mut impl FnMut(&[u8], usize, &T) -> Result<()>) -> Result<()> {
+        let head = (u128::from(self.tag.0) << 64 | u128::from(self.tag.1 - 1)).to_be_bytes();
+        let (onward, key_bytes) = match self.tag.is_long() {
+            true => (long_keys.get(self.tag), long_keys.get(self.tag).len()),
+            false => (&head[..], usize::from(head[15])),
+        };
+        take(onward, key_bytes, &self.total)
+    }
 }
 
 impl<T: Default> Table<T> {
@@ -177,6 +187,15 @@ impl<T: Default> Table<T> {
         self.queued_long_keys.0.clear();
     }
 
+    /// Instead of settling: gives the queued records to `take` as they are, in the form that [`Self::drain`] has.
+    pub(crate) fn pass_queue_on(&mut self, mut take: impl FnMut(&[u8], usize, &T) -> Result<()>) -> Result<()> {
+        for (slot, _) in &mut self.queue[..std::mem::take(&mut self.queued)] {
+            std::mem::take(slot).give(&self.queued_long_keys, &mut take)?;
+        }
+        self.queued_long_keys.0.clear();
+        Ok(())
+    }
+
     pub(crate) fn key_count(&self) -> usize {
         self.key_count
     }
@@ -215,15 +234,8 @@ impl<T: Default> Table<T> {
             // Which slots are taken is a coin toss, so they are found without a branch.
             let mut taken = slots.iter().rev().fold(0_u64, |bits, slot| bits << 1 | u64::from(!slot.tag.is_empty()));
             while taken != 0 {
-                let Slot { tag, total } = std::mem::take(&mut slots[taken.trailing_zeros() as usize]);
+                std::mem::take(&mut slots[taken.trailing_zeros() as usize]).give(&self.long_keys, &mut take)?;
                 taken &= taken - 1;
-                if tag.is_long() {
-                    let key = self.long_keys.get(tag);
-                    take(key, key.len(), &total)?;
-                } else {
-                    let head = Head(u128::from(tag.0) << 64 | u128::from(tag.1 - 1));
-                    take(&head.0.to_be_bytes(), usize::from(head.0 as u8), &total)?;
-                }
             }
         }
         self.key_count = 0;

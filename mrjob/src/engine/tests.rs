@@ -41,7 +41,7 @@ fn slices_share_out_every_record_and_cut_no_group() {
             expected.extend((0..repeats).map(|_| (key.clone().into(), value.into())));
         }
         expected.sort_unstable();
-        let (slices, tally) = (Slice::cut(sorter.finish().unwrap().0.into_runs()), Tally::default());
+        let (slices, tally) = (Slice::cut(sorter.finish().unwrap().0.into_runs(), 0), Tally::default());
         assert_eq!(slices.len() > 2, common_start_bytes < 256, "seed {seed}");
         assert!(slices.into_iter().flat_map(|slice| bench.read(slice, &tally)).eq(expected), "seed {seed}");
         assert_eq!(tally.groups.load(Ordering::Relaxed), 100);

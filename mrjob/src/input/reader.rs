@@ -241,6 +241,6 @@ impl Fixed<'_> {
         }
         let offset = self.offset;
         self.offset += filled as u64;
-        Ok((filled > 0).then(|| Records::Fixed(offset, self.bytes[..filled].chunks_exact(record_bytes))))
+        Ok((filled > 0).then(|| Records::Fixed(offset, &self.bytes[..filled], record_bytes)))
     }
 }

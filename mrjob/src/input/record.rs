@@ -1,9 +1,9 @@
 //! Records of input, borrowed from the buffer that they were read into.
 
-use std::{borrow::Cow, ops::Range, slice::ChunksExact};
+use std::{borrow::Cow, ops::Range};
 
-use anyhow::Result;
-use howdah_formats::{Line, Lines};
+use anyhow::{Result, bail, ensure};
+use howdah_formats::{FormatError, Line, Lines};
 use howdah_wire::proto::worker::Split;
 
 /// What a map is called with: a line, or whatever else the job's [`InputFormat`](crate::InputFormat) makes.
@@ -33,19 +33,19 @@ impl<'a> Record<'a> {
         self.key
     }
 
-    /// The first `COUNT` cells of a row of CSV, without their quotes. It is an error if there are fewer.
+    /// The first `COUNT` cells of a row of CSV, without their quotes. It is an error if there are fewer, or if
+    /// the row is not UTF-8: with its faults replaced, two names could become one.
     ///
     /// ```
     /// # fn map(row: howdah_mrjob::Record<'_>) -> howdah_mrjob::Result<()> {
-    /// let [name, _, minutes] = row.cells(b',')?;
+    /// let [name, _, minutes] = row.cells(',')?;
     /// # Ok(()) }
     /// ```
-    #[inline]
-    pub fn cells<const COUNT: usize>(&self, separator: u8) -> Result<[Cow<'a, str>; COUNT]> {
-        Ok(match self.text() {
-            Cow::Borrowed(row) => howdah_formats::cells(row, separator)?,
-            Cow::Owned(row) => howdah_formats::cells(&row, separator)?.map(|cell| cell.into_owned().into()),
-        })
+    #[inline(always)]
+    pub fn cells<const COUNT: usize>(&self, separator: char) -> Result<[Cow<'a, str>; COUNT]> {
+        ensure!(separator.is_ascii(), "the separator {separator:?} is not ASCII");
+        let Cow::Borrowed(row) = self.text() else { bail!(FormatError::NotUtf8) };
+        Ok(howdah_formats::cells(row, separator as u8)?)
     }
 
     /// Where the record starts in its file, once that is decompressed. It is 0 only for a file's first record, which
@@ -81,8 +81,8 @@ pub(super) enum Records<'a> {
     Lines(Lines<'a>, Option<u8>),
     /// The first record's offset, keys and values end to end, and the lengths of each pair.
     Pairs(u64, &'a [u8], std::slice::Iter<'a, [usize; 2]>),
-    /// With the first record's offset.
-    Fixed(u64, ChunksExact<'a, u8>),
+    /// The first record's offset, the records, and the length of each.
+    Fixed(u64, &'a [u8], usize),
     Rows(Range<u64>),
 }
 
@@ -91,8 +91,8 @@ impl<'a> Batch<'a> {
     pub(crate) fn bytes(&self) -> &'a [u8] {
         match &self.records {
             Records::Lines(lines, _) => lines.bytes(),
-            Records::Pairs(_, bytes, _) => bytes,
-            Records::Fixed(..) | Records::Rows(_) => &[],
+            Records::Pairs(_, bytes, _) | Records::Fixed(_, bytes, _) => bytes,
+            Records::Rows(_) => &[],
         }
     }
 }
@@ -110,8 +110,8 @@ impl<'a> Iterator for Batch<'a> {
                 let [key, value] = lengths.next()?.map(|length| bytes.split_off(..length).unwrap_or_default());
                 (key, Line::new(std::mem::replace(offset, *offset + 1), value))
             }
-            Records::Fixed(offset, records) => {
-                let record = records.next()?;
+            Records::Fixed(offset, bytes, length) => {
+                let record = bytes.split_off(..*length)?;
                 (&[][..], Line::new(std::mem::replace(offset, *offset + record.len() as u64), record))
             }
             Records::Rows(rows) => (&[][..], Line::new(rows.next()?, &[])),

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::HashMap, io::Read, ops::Range};
 use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use howdah_client::BlockLocation;
-use howdah_formats::{Codec, LineReader, LineRules};
+use howdah_formats::{Codec, LineReader, LineRules, SYNC_INTERVAL_BYTES};
 use howdah_wire::{proto::worker::Split, settings::Settings};
 
 use super::{InputFormat, InputOptions, LINES_PER_MAP};
@@ -62,6 +62,11 @@ impl Splits {
             if options.format(input) == InputFormat::NLines {
                 all.add(input, &file, &[], cut_by_lines(storage, settings, options, (input, &file)).await?)?;
             } else if options.allows_splits(input, file.location.name()) {
+                let bytes_min = if options.format(input).is_sequence_file() {
+                    bytes_min.max(SYNC_INTERVAL_BYTES)
+                } else {
+                    bytes_min
+                };
                 all.add(input, &file, &blocks, cut(file.length_bytes, file.block_bytes.min(bytes_max).max(bytes_min)))?;
             } else {
                 all.add(input, &file, &blocks, cut(file.length_bytes, u64::MAX))?;

@@ -29,6 +29,8 @@ use crate::{
 
 /// Several frames of a run, so that neither side waits for the other at each one.
 const SOCKET_BUFFER_BYTES: usize = 1 << 20;
+/// Makes the C library's allocator ask for huge pages, which tables and sort buffers are much quicker in.
+const HUGE_PAGES: &str = "glibc.malloc.hugetlb=1";
 /// Progress crosses as a share, and `Control` counts it in steps.
 const PROGRESS_STEPS: u64 = 10_000;
 /// As much as a pipe holds.
@@ -108,7 +110,8 @@ impl Pool {
         }
         rustix::io::ioctl_fionbio(&log, true)?;
         let stdio = [OwnedFd::from(theirs).into(), output.try_clone()?.into(), output.into()];
-        let child = workplace.spawn_on(Command::new(&self.executable).arg(TASK_ARGUMENT), stdio)?;
+        let mut command = Command::new(&self.executable);
+        let child = workplace.spawn_on(command.arg(TASK_ARGUMENT).env("GLIBC_TUNABLES", HUGE_PAGES), stdio)?;
         Ok(Process { name, socket, log: Some(log), child })
     }
 }

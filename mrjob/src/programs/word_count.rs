@@ -18,7 +18,8 @@ impl Job for WordCount {
         Ok(Self)
     }
 
-    #[inline]
+    // Apart from the loop over lines, this one keeps all that it needs in registers.
+    #[inline(never)]
     fn map(&self, line: Record<'_>, out: &mut impl Emit<Self>) -> Result<()> {
         for word in words(line.text().as_bytes()) {
             out.emit(word, 1)?;

@@ -28,10 +28,6 @@ use crate::{
     workplace::{self, TaskProcess},
 };
 
-const MEMORY: &str = "howdah.worker.memory";
-/// Enough for Hadoop's usual sort buffer, and as much again for runs.
-const MEMORY_PER_CORE_BYTES: u64 = 256 << 20;
-
 /// A job that is loaded in this process, with its side files.
 pub(super) struct Bench {
     pub(super) job: LoadedJob,
@@ -46,7 +42,7 @@ impl Bench {
         let directory = tempfile::Builder::new().prefix("howdah-job-").tempdir()?;
         workplace::localize_here(&settings, directory.path())?;
         let job = LoadedJob::new(&Programs(vec![entry]), definition, client, directory.path())?;
-        let budget = MemoryBudget::new(settings.size(MEMORY, cores as u64 * MEMORY_PER_CORE_BYTES)?.try_into()?, cores);
+        let budget = MemoryBudget::new(MemoryBudget::configured_bytes(&settings, cores)?.try_into()?, cores);
         Ok(Self { job, scratch: Scratch::new(std::env::temp_dir(), budget), directory, cores })
     }
 

@@ -1,6 +1,7 @@
 //! Runs plans, on a cluster or in this process. Both make the same submission from a plan, and run the same attempts.
 
 mod local;
+mod main;
 mod prepare;
 mod sampling;
 mod trial;
@@ -28,7 +29,7 @@ pub struct Runner {
     settings: Settings,
     is_local: bool,
     /// The jobs that this executable serves as a task.
-    pub(crate) programs: Programs,
+    programs: Programs,
     options: RunOptions,
 }
 
@@ -134,7 +135,7 @@ impl Runner {
         match job {
             Chosen::Typed(entry) if self.is_local => Ok(found.unwrap_or((*entry, true))),
             Chosen::Typed(Entry { name, .. }) => found.with_context(|| {
-                format!("Workers could not find {name} in this executable; start with Programs::new().with::<{name}>().main(…)")
+                format!("Workers could not find {name}; begin `main` with Programs::new().with::<{name}>().main(…)")
             }),
             Chosen::Named(name) => found.with_context(|| format!("There is no job called {name:?}")),
         }

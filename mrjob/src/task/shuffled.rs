@@ -41,7 +41,8 @@ impl<'a> Shuffled<'a> {
         reduce: impl Fn(Records<'_>, &mut Output<'_>) -> Result<()> + Sync,
     ) -> Result<()> {
         let Self { task, runs, tally } = self;
-        let mut slices = if task.cores > 1 { Slice::cut(runs) } else { vec![Slice::whole(runs)] };
+        let mut slices =
+            if task.cores > 1 { Slice::cut(runs, task.means.memory_bytes / 4) } else { vec![Slice::whole(runs)] };
         if slices.len() == 1 {
             return reduce(Records::new(task.means, slices.remove(0), tally)?, out);
         }

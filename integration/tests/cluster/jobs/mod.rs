@@ -1,8 +1,10 @@
 //! Jobs, through the `mrjob` command.
 
 mod control;
+mod examples;
 mod faults;
 mod formats;
+mod large;
 mod like_hadoop;
 mod refusals;
 mod running;

@@ -1,0 +1,99 @@
+//! Sorting, HDFS to HDFS, on one DataNode. Every round's output is checked.
+
+use std::fs;
+
+use howdah_integration::{ApacheCluster, Cluster, Command, Site, tools};
+
+use crate::{
+    jobs::{TIME_LIMIT, cores, remove},
+    rounds::{Amount, Comparison, Sample, Scale, timed, timed_by},
+    text,
+};
+
+const BYTES: usize = 1_000_000_000;
+const ROW_BYTES: usize = 100;
+
+pub(crate) fn lines(scale: Scale) -> Comparison {
+    let howdah = Cluster::builder().datanodes(1).start();
+    let local = |name| howdah.local_dir().join(name);
+    text::generate(&local("text"), scale.of(BYTES));
+    howdah.dfs(&["-put", "text", "/text"]).time_limit(TIME_LIMIT).succeeds();
+    let gnu_sort = |output| {
+        let sort = Command::new("sort").args(["--buffer-size=4G", "--output", output, "text"]).env("LC_ALL", "C");
+        howdah.attach(sort).time_limit(TIME_LIMIT).succeeds()
+    };
+    let check_and_remove = |name| {
+        howdah.attach(Command::new("cmp").args(["expected", name])).time_limit(TIME_LIMIT).succeeds();
+        fs::remove_file(local(name)).unwrap();
+    };
+    gnu_sort("expected");
+
+    let on_howdah = || {
+        let sort = howdah.mrjob(&["sort", "/text", "/sorted"]).time_limit(TIME_LIMIT);
+        let (sample, _) = timed(&howdah.servers(), || sort.succeeds());
+        howdah.dfs(&["-get", "/sorted/part-r-00000", "ours"]).time_limit(TIME_LIMIT).succeeds();
+        check_and_remove("ours");
+        remove(&howdah, "/sorted");
+        sample
+    };
+    let duckdb = howdah.attach(tools::python("duckdb_jobs")).time_limit(TIME_LIMIT).interactive().spawn();
+    let on_the_better_peer = || {
+        let samples = [timed_by(&duckdb, &[&duckdb], "sort text duckdb"), timed(&[], || gnu_sort("gnu")).0];
+        ["duckdb", "gnu"].into_iter().for_each(check_and_remove);
+        eprintln!("  DuckDB {:.2?}, GNU sort {:.2?}", samples[0].elapsed, samples[1].elapsed);
+        samples.into_iter().min_by_key(|sample| sample.elapsed).unwrap()
+    };
+    scale.rounds(0, 3).compare(Amount::OneRun, on_howdah, on_the_better_peer)
+}
+
+pub(crate) fn tera_beside_yarn(scale: Scale) -> Comparison {
+    let (howdah, apache) = (Cluster::builder().datanodes(1).start(), ApacheCluster::builder().yarn().start());
+    let ours = Rows::generate(&howdah, |words| howdah.mrjob(words), scale.of(BYTES), 1);
+    let theirs = Rows::generate(&apache, |words| apache.hadoop_example(words), scale.of(BYTES), 1);
+    // Every task is a new JVM, so a warm-up would gain Hadoop next to nothing.
+    let comparison = scale.rounds(0, 1).compare(Amount::OneRun, || ours.sort(), || theirs.sort());
+    assert_eq!(ours.checksum, theirs.checksum);
+    comparison
+}
+
+pub(crate) fn tera_at_ten_times(scale: Scale) -> Comparison {
+    let howdah = Cluster::builder().datanodes(1).start();
+    let [large, small] =
+        [10, 1].map(|times| Rows::generate(&howdah, |words| howdah.mrjob(words), scale.of(BYTES), times));
+    let ten_small = || {
+        let Sample { elapsed, server_cpu } = small.sort();
+        Sample { elapsed: elapsed * 10, server_cpu: server_cpu * 10 }
+    };
+    scale.rounds(0, 1).compare(Amount::Bytes(10 * scale.of(BYTES)), || large.sort(), ten_small)
+}
+
+/// TeraSort's input, on a cluster that runs the family's jobs with `program`.
+struct Rows<'a, P> {
+    site: &'a dyn Site,
+    program: P,
+    directory: String,
+    /// One for each core and gigabyte.
+    reduces: usize,
+    checksum: u64,
+}
+
+impl<'a, P: Fn(&[&str]) -> Command> Rows<'a, P> {
+    fn generate(site: &'a dyn Site, program: P, unit_bytes: usize, units: usize) -> Self {
+        let (directory, rows) = (format!("/rows-{units}"), units * unit_bytes / ROW_BYTES);
+        let job = program(&["teragen", &rows.to_string(), &directory]).time_limit(TIME_LIMIT).succeeds();
+        let checksum =
+            job.stderr.lines().find_map(|line| line.trim().strip_prefix("CHECKSUM=")).unwrap().parse().unwrap();
+        Self { site, program, directory, reduces: units * cores(), checksum }
+    }
+
+    fn sort(&self) -> Sample {
+        let reduces = format!("-Dmapreduce.job.reduces={}", self.reduces);
+        let sort = (self.program)(&["terasort", &reduces, &self.directory, "/sorted"]).time_limit(TIME_LIMIT);
+        let (sample, _) = timed(&self.site.servers(), || sort.succeeds());
+        (self.program)(&["teravalidate", "/sorted", "/report"]).time_limit(TIME_LIMIT).succeeds();
+        let report = self.site.dfs(&["-cat", "/report/part-r-00000"]).succeeds();
+        assert_eq!(report.text(), format!("checksum\t{:x}\n", self.checksum));
+        ["/sorted", "/report"].into_iter().for_each(|directory| remove(self.site, directory));
+        sample
+    }
+}
