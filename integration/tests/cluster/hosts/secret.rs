@@ -3,7 +3,9 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use howdah_gate::{Gate, Secret, TICKET_VARIABLE};
-use howdah_integration::{Command, Deployment, Site, assert_same_bytes, dfs, howdah, seeded_bytes, superuser};
+use howdah_integration::{
+    Command, Deployment, Site, Stranger, assert_same_bytes, dfs, howdah, seeded_bytes, superuser,
+};
 use howdah_wire::settings::SECRET_FILE_VARIABLE;
 
 fn curl(cluster: &Deployment, path: &str) -> String {
@@ -106,6 +108,23 @@ fn a_task_reaches_files_as_its_user_and_nothing_else() {
     cluster.client.block_on(async {
         assert!(worker.list(&reserved).await.is_ok() && worker.as_job(&superuser()).list(&reserved).await.is_err());
     });
+}
+
+#[test]
+fn a_worker_gives_its_tasks_tickets_that_other_hosts_accept() {
+    let (mut cluster, stranger) = (Deployment::build(2, &[]), Stranger::find());
+    let hosts = cluster.server_hosts();
+    cluster.spawn(&hosts[0]);
+    cluster.arguments.extend(["--task-user".into(), "nobody".into()]);
+    hosts[1..].iter().for_each(|host| cluster.spawn(host));
+    cluster.wait_until_healthy();
+    let as_ada = |command: Command| command.env(SECRET_FILE_VARIABLE, "secret").env("HADOOP_USER_NAME", "ada");
+
+    as_ada(cluster.dfs(&["-put", "-", "in"])).stdin("words\n").succeeds();
+    let mapper = format!("{} -put - copy", stranger.program_path("dfs").display());
+    let job = ["streaming", "-Dmapreduce.job.maps=1", "-input", "in", "-output", "out", "-reducer", "NONE", "-mapper"];
+    as_ada(cluster.mrjob(&job)).arg(mapper).succeeds();
+    assert_eq!(as_ada(cluster.dfs(&["-cat", "copy"])).succeeds().text(), "words\n");
 }
 
 #[test]
