@@ -39,13 +39,14 @@ pub fn hadoop_examples_jar() -> PathBuf {
     hadoop_home().join("share/hadoop/mapreduce/hadoop-mapreduce-examples.jar")
 }
 
-/// The program `integration/java/<class>.java`, pointed at no cluster.
+/// The program `integration/java/<class>.java`, pointed at no cluster. It may use Hadoop's tools, such as Streaming.
 pub fn java(class: &str) -> Command {
     let file = source(&format!("java/{class}.java"));
+    let jars = format!("{}/share/hadoop/tools/lib/*", hadoop_home().display());
     let classes = install_once(&format!("java-{class}"), &[file.clone(), source("hadoop/pom.xml")], |classes| {
-        compile_java(std::slice::from_ref(&file), hadoop(&["classpath"]).succeeds().text().trim_end(), classes);
+        compile_java(std::slice::from_ref(&file), &jars_with_hadoops(&jars), classes);
     });
-    hadoop(&[class]).env("HADOOP_CLASSPATH", classes)
+    hadoop(&[class]).env("HADOOP_CLASSPATH", format!("{}:{jars}", classes.display()))
 }
 
 /// A class of the project `integration/java/<project>/`, or of a jar that its `pom.xml` adds to Hadoop's.
@@ -54,8 +55,7 @@ pub fn java_project(project: &str, class: &str) -> Command {
     let jars = maven_jars(project, "");
     let recipe = [&sources[..], &[source(&format!("java/{project}/pom.xml")), source("hadoop/pom.xml")]].concat();
     let classes = install_once(&format!("java-{project}"), &recipe, |classes| {
-        let class_path = hadoop(&["classpath"]).env("HADOOP_CLASSPATH", &jars).succeeds();
-        compile_java(&sources, class_path.text().trim_end(), classes);
+        compile_java(&sources, &jars_with_hadoops(&jars), classes);
     });
     hadoop(&[class]).env("HADOOP_CLASSPATH", format!("{}:{jars}", classes.display()))
 }
@@ -129,6 +129,10 @@ fn maven_jars(project: &str, release: &str) -> String {
         maven.current_dir(dir).time_limit(INSTALL_TIME_LIMIT).succeeds();
     });
     format!("{}/lib/*", dir.display())
+}
+
+fn jars_with_hadoops(jars: &str) -> String {
+    hadoop(&["classpath"]).env("HADOOP_CLASSPATH", jars).succeeds().text().trim_end().to_owned()
 }
 
 /// A warning fails, but for the two kinds that are about other people's jars.

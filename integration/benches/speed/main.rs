@@ -12,6 +12,7 @@ mod report;
 mod rounds;
 mod seaweed;
 mod sorting;
+mod streaming;
 mod streams;
 mod text;
 mod webhdfs;
@@ -57,6 +58,9 @@ const ROWS: &[Row] = &[
     Row { name: "join", work: "Join of 1 and 10 million rows of CSV", peer: SPARK, goal: Some(5.0), measure: jobs::join },
     Row { name: "group-few", work: "Totals of 10 million rows of CSV, by 1,000 keys", peer: SPARK, goal: Some(5.0), measure: jobs::group_by::<1_000> },
     Row { name: "group-distinct", work: "Totals of 10 million rows of CSV, all keys distinct", peer: SPARK, goal: Some(5.0), measure: jobs::group_by::<0> },
+    Row { name: "streaming-yarn", work: "Streaming word count in Python, 200 MB", peer: "Hadoop on YARN", goal: Some(3.0), measure: streaming::word_count_beside_yarn },
+    Row { name: "streaming", work: "Streaming word count in Python, 200 MB", peer: "its scripts' CPU time, over the cores", goal: Some(0.84), measure: streaming::word_count_beside_its_scripts },
+    Row { name: "streaming-small-yarn", work: "Streaming `cat` of 1 kB, whole command", peer: "Hadoop on YARN", goal: Some(250.0), measure: streaming::cat_beside_yarn },
     Row { name: "create", work: "Durable creates, pipelined RPC", peer: "HDFS", goal: Some(5.0), measure: metadata::creates },
     Row { name: "stat", work: "Stats, pipelined RPC", peer: "HDFS", goal: Some(8.0), measure: metadata::stats },
     Row { name: "wide-create", work: "Creates in a directory of a million", peer: "Howdah, in an empty directory", goal: Some(0.5), measure: wide_directory::creates },

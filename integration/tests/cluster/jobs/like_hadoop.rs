@@ -32,7 +32,7 @@ pub(super) fn gzip(text: &str) -> Vec<u8> {
 }
 
 /// Every kind of line end and space, and every kind of invalid UTF-8.
-fn awkward_bytes(seed: u64, count: usize) -> Vec<u8> {
+pub(super) fn awkward_bytes(seed: u64, count: usize) -> Vec<u8> {
     let whole = ["a", "B", " ", " ", "\t", "\n", "\r", "\r\n", "\x0b", "\x0c", "\0", "\u{a0}", "\u{feff}", "表", "🐘"];
     let faults = b"\x80\x90\xa0\xbf\xc0\xc2\xe0\xe8\xed\xed\xf0\xf4\xf5\xff".chunks(1);
     let pieces: Vec<&[u8]> = whole.map(str::as_bytes).into_iter().chain(faults).collect();

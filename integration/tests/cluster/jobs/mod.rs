@@ -12,6 +12,7 @@ mod scripted;
 mod side_files;
 mod soak;
 mod strangers;
+mod streaming;
 
 use std::collections::BTreeMap;
 
