@@ -142,12 +142,6 @@ impl Storage {
         })
     }
 
-    /// How Hadoop spells the location that displays as `location`.
-    pub(crate) fn uri(&self, location: &str) -> String {
-        let cluster = self.client.as_ref().filter(|_| !location.starts_with(LOCAL_SCHEME));
-        [cluster.map_or("", Client::uri), location].concat()
-    }
-
     pub(crate) async fn glob(&self, pattern: &str) -> Result<Vec<Entry>> {
         match self.local_path(pattern)? {
             Some(pattern) => local::glob(pattern),

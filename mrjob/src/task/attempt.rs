@@ -9,7 +9,7 @@ use howdah_wire::{
         hdfs::DatanodeId,
         worker::{AttemptId, JobDefinition, Split},
     },
-    settings::Settings,
+    settings::{DEFAULT_FS, Settings},
 };
 
 use super::{
@@ -245,14 +245,19 @@ impl LoadedJob {
 
     fn task_settings(&self, id: AttemptId, split: Option<&Split>, directory: &Location) -> Settings {
         let mut settings = self.settings.clone();
+        // Scripts print these, so the cluster has the name that the submitter knows it by.
+        let cluster = self.settings.trimmed(DEFAULT_FS).or_else(|| Some(self.storage.client().ok()?.uri().into()));
+        let cluster = cluster.as_deref().unwrap_or_default().trim_end_matches('/');
+        let uri =
+            |location: &str| if location.starts_with('/') { format!("{cluster}{location}") } else { location.into() };
         settings.set("mapreduce.job.id", id.job);
         settings.set("mapreduce.task.id", task_name(id));
         settings.set("mapreduce.task.attempt.id", id);
         settings.set("mapreduce.task.partition", id.task.index);
         settings.set("mapreduce.task.ismap", split.is_some());
-        settings.set("mapreduce.task.output.dir", self.storage.uri(&directory.to_string()));
+        settings.set("mapreduce.task.output.dir", uri(&directory.to_string()));
         if let Some(split) = split.filter(|split| !split.path.is_empty()) {
-            settings.set("mapreduce.map.input.file", self.storage.uri(&split.path));
+            settings.set("mapreduce.map.input.file", uri(&split.path));
             settings.set("mapreduce.map.input.start", split.start);
             settings.set("mapreduce.map.input.length", split.length);
         }

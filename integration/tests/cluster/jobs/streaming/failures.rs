@@ -42,7 +42,12 @@ fn fails_with(cluster: &Cluster, arguments: &str, parts: &[&str]) -> Outcome {
 fn a_failure_shows_the_command_its_status_its_input_and_its_last_words() {
     let cluster = cluster_with_inputs();
     save(&cluster, "bad.sh", "echo bad row >&2; exit 3");
-    let parts = ["the mapper `bad.sh` exited with status 3", "\"/large\", bytes 0 to 2000000", "bad row", "failed on attempt 4"];
+    let parts = [
+        "the mapper `bad.sh` exited with status 3",
+        "\"/large\", bytes 0 to 2000000",
+        "bad row",
+        "failed on attempt 4",
+    ];
     fails_with(&cluster, "-input /large -files bad.sh -mapper bad.sh", &parts);
     let parts = ["the combiner `sh bad.sh` exited with status 3", "bad row"];
     fails_with(&cluster, "-input /small -files bad.sh -mapper cat -combiner 'sh bad.sh'", &parts);
