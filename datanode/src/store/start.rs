@@ -21,6 +21,7 @@ use super::{
     packed::PackedReplicas,
     plain::PlainReplicas,
     room::Room,
+    segment::Segments,
     spool::{Flushed, Spool},
     turns::Turns,
     volume::{Activity, Found},
@@ -31,6 +32,7 @@ use crate::{
 };
 
 const BLOCKS: &str = "blocks";
+const LOG: &str = "log";
 const SEGMENTS: &str = "segments";
 /// So many ids of each volume are compared at a time.
 const REPLICAS_PER_STEP: usize = 4_096;
@@ -141,12 +143,13 @@ impl Store {
 impl Volume {
     fn load(claim: Claim, policy: Policy, news: &mpsc::UnboundedSender<News>) -> io::Result<Self> {
         let directory = claim.path().to_owned();
+        [SEGMENTS, LOG].into_iter().try_for_each(|name| Segments(directory.join(name)).check_versions())?;
 
         let (spool, flushed) = Spool::load(directory.join("flushed"))?;
         let (damaged, digests) = (Marks::load(directory.join("damaged"))?, Digests::load(&directory)?);
 
         let packed = PackedReplicas::load(directory.join(SEGMENTS))?;
-        let (log, logged) = SyncLog::load(directory.join("log"))?;
+        let (log, logged) = SyncLog::load(directory.join(LOG))?;
         let (plain, unfinished) = PlainReplicas::load(directory.join(BLOCKS))?;
 
         let staging = Staging::empty(directory.join("copies"))?;

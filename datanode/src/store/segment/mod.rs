@@ -68,6 +68,20 @@ impl Segments {
         Ok(numbers)
     }
 
+    /// Fails if a newer release has written any of the files. A start asks this before it repairs anything.
+    pub(super) fn check_versions(&self) -> io::Result<()> {
+        for path in fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let mut head = [0; SEGMENT_HEADER_BYTES as usize];
+            let opened = File::open(&path).and_then(|file| file.read_exact_at(&mut head, 0));
+            let is_listing = path.extension().is_some_and(|extension| extension == "listing");
+            let decode = |()| if is_listing { record::decode_listing(&head) } else { Ok(record::scan(&head)?.0) };
+            if let Some(error) = opened.and_then(decode).err().filter(is_too_new) {
+                return Err(about(&path)(error));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn open(&self, number: u32) -> io::Result<File> {
         let path = self.path(number);
         File::open(&path).map_err(about(&path))
