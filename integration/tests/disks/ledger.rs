@@ -7,6 +7,7 @@ use std::{
     collections::BTreeMap,
     fmt,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use bytes::Bytes;
@@ -14,6 +15,9 @@ use howdah_client::{Client, DfsPath, Error, FileStatus};
 
 /// Holds every file, so that one listing shows them all at one moment.
 const DIRECTORY: &str = "/stories";
+/// Together longer than the NameNode takes to resume a recovery.
+const RETRIES_MAX: usize = 5;
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 /// A file after some step. By default it does not exist.
 #[derive(Clone, Default)]
@@ -116,7 +120,7 @@ impl Ledger {
         for (file, entry) in self.entries() {
             let status = paths(file).iter().find_map(|path| listing.remove(path.name()));
             let found = match status {
-                Some(status) => entry.check_file(client, status).await?,
+                Some(status) => entry.check_patiently(client, status).await?,
                 None => entry.admit(Shape::default())?,
             };
             self.acknowledge(file, &found);
@@ -126,6 +130,21 @@ impl Ledger {
 }
 
 impl Entry {
+    fn may_be_open(&self) -> bool {
+        self.acknowledged.is_open || self.attempted.is_open
+    }
+
+    /// The NameNode may be going on with a recovery, and a read fails if that ends under it.
+    async fn check_patiently(&self, client: &Client, status: FileStatus) -> Result<Shape, Breach> {
+        for _ in 0..RETRIES_MAX {
+            match self.check_file(client, status.clone()).await {
+                Err(Breach::Unavailable(_)) if self.may_be_open() => tokio::time::sleep(RETRY_PAUSE).await,
+                outcome => return outcome,
+            }
+        }
+        self.check_file(client, status).await
+    }
+
     async fn check_file(&self, client: &Client, FileStatus { path, mode, .. }: FileStatus) -> Result<Shape, Breach> {
         let read = async |is_open| {
             let written = Bytes::from(client.read(&path).await?);
@@ -142,12 +161,11 @@ impl Entry {
 
     fn admit(&self, found: Shape) -> Result<Shape, Breach> {
         let Self { acknowledged, attempted } = self;
-        let may_be_open = acknowledged.is_open || attempted.is_open;
         // Until a cut has reached its DataNodes, they still serve the whole of the last block.
         let is_being_cut = found.is_open && (1..acknowledged.promised_bytes).contains(&attempted.promised_bytes);
         let uncut = is_being_cut.then(|| Shape { written: acknowledged.written.clone(), ..attempted.clone() });
         let mut shapes = [acknowledged, attempted].into_iter().chain(&uncut);
-        if shapes.any(|shape| shape.admits(&found)) && (may_be_open || !found.is_open) {
+        if shapes.any(|shape| shape.admits(&found)) && (self.may_be_open() || !found.is_open) {
             return Ok(found);
         }
         Err(Breach::Wrong(format!("found {found}, which is not what was written as {acknowledged} or {attempted}")))

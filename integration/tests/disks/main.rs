@@ -8,6 +8,7 @@ mod ledger;
 mod power_loss;
 mod scrubbing;
 mod server;
+mod stored;
 mod stories;
 mod twin;
 mod volumes;

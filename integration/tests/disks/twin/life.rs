@@ -81,8 +81,8 @@ struct Trace {
 
 impl Trace {
     fn see(&mut self, call: &str, disk: &Disk, ledger: &Ledger) -> Result<(), Errno> {
-        // Every start writes the clients' settings again, and nothing depends on them.
-        if call.contains("/conf/") {
+        // Nothing depends on these: every start writes the clients' settings again, and no start reads the audit log.
+        if call.contains("/conf/") || call.contains("/audit/") {
             return Ok(());
         }
         let kind = kind_of(call);

@@ -169,7 +169,7 @@ fn a_fault_during_recovery_loses_nothing() {
 #[test]
 fn a_close_survives_a_power_cut_only_if_it_is_synced() {
     let outcome = |settings| {
-        let script = Script { stories: &STORIES[..1], settings, ..SHORT_SCRIPT };
+        let script = Script { stories: &STORIES[..2], settings, ..SHORT_SCRIPT };
         Moment::of_a_new_disk().run(script).unwrap().cut_power(None).run(CHECK_ONLY).map(drop)
     };
     assert_eq!(outcome(&[]), Ok(()));
