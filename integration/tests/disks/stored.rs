@@ -16,6 +16,8 @@ use howdah_integration::{Cluster, Command, Port, Site, howdah};
 const PROMPT: &str = "$ ";
 /// Beside the cluster's own directory, in the archive.
 const VOLUMES: &str = "volumes";
+/// What a server writes, and no later run reads.
+const UNSTORED: [&str; 4] = ["audit", "cluster/conf", "lock", "reserve"];
 const CENTURY_MS: u64 = 100 * 365 * 24 * 3_600_000;
 
 /// The files of this release, but for their extensions.
@@ -47,12 +49,10 @@ fn transcribe(cluster: &Cluster, line: &str) -> String {
     format!("{PROMPT}{line}\n{}", if words[0] == "dfs" { outcome.text() } else { "" })
 }
 
-/// Every file beneath a directory, but for locks and the audit log.
+/// Every stored file beneath a directory.
 fn files(directory: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let found = Command::new("find")
-        .arg(directory)
-        .args(["-type", "f", "!", "-name", "lock", "!", "-path", "*/audit/*"])
-        .succeeds();
+    let left_out = UNSTORED.map(|name| ["-path".to_owned(), format!("*/{name}"), "-prune".to_owned(), "-o".to_owned()]);
+    let found = Command::new("find").arg(directory).args(left_out.concat()).args(["-type", "f", "-print"]).succeeds();
     found.text().lines().map(|path| (PathBuf::from(path), fs::read(path).unwrap())).collect()
 }
 

@@ -5,7 +5,7 @@ use std::fs;
 use howdah_client::{Client, CreateOptions, DfsPath, FileWriter};
 use howdah_integration::{Cluster, Command, Site, block_on, eventually};
 
-use super::{VOLUMES, blank_cluster, files, stem_of_this_release, transcribe};
+use super::{UNSTORED, VOLUMES, blank_cluster, files, stem_of_this_release, transcribe};
 
 const DAMAGED_TEXT: &str = "These bytes are about to be damaged.\n";
 
@@ -100,7 +100,7 @@ fn keep_a_cluster_of_this_release() {
     assert!(lacking().is_empty(), "the kill came late, and left no {:?}; run this again", lacking());
 
     let stem = stem_of_this_release();
-    let left_out = ["audit", "cluster/conf", "lock", "reserve"].map(|name| format!("--exclude={name}"));
+    let left_out = UNSTORED.map(|name| format!("--exclude={name}"));
     let tar = Command::new("tar").args(["--sort=name", "--owner=0", "--group=0", "--numeric-owner"]).args(left_out);
     let archive = stem.with_added_extension("tar.gz");
     tar.arg("-czf").arg(archive).args(["cluster", VOLUMES]).current_dir(cluster.storage_dir()).succeeds();
