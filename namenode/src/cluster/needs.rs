@@ -9,10 +9,7 @@ use super::{
     BlockHealth, Cluster, lot,
     replicas::{Claim, Condition},
 };
-use crate::{
-    ids::{BlockId, BlockVersion, NodeId},
-    state::State,
-};
+use crate::ids::{BlockId, BlockVersion, NodeId};
 
 /// Most urgent first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,7 +42,7 @@ pub(super) struct Need {
 }
 
 impl BlockHealth {
-    /// Whether [`Cluster::need`] is sure to find nothing.
+    /// A block that is being written is left alone.
     pub(super) fn needs_nothing(&self) -> bool {
         let is_amiss = self.is_under_replicated() || self.is_over_replicated() || self.is_misplaced;
         self.is_open || (!is_amiss && self.damaged + self.stale + self.disputed == 0)
@@ -53,13 +50,9 @@ impl BlockHealth {
 }
 
 impl Cluster {
-    /// What can be done for a block now. Where there is a choice, it falls on the nodes of `crew`.
-    pub(super) fn need(&self, state: &State, id: BlockId, crew: &[NodeId], now: Instant) -> Option<Need> {
-        state.file_at_rest(id)?;
-        let (block, health) = (state.files.version(id), self.block_health(state, id, now));
-        if health.needs_nothing() {
-            return self.move_of(id, now);
-        }
+    /// What can be done now for a block that is amiss. Where there is a choice, it falls on the nodes of `crew`.
+    pub(super) fn need(&self, block: BlockVersion, health: BlockHealth, crew: &[NodeId], now: Instant) -> Option<Need> {
+        let id = block.id;
         let sources: Vec<_> = self.replicas.holders(id).filter(|&node| self.is_ready(node, now)).collect();
         let doubted: Vec<_> = (self.replicas.claims(id).iter())
             .filter(|claim| claim.is_in_doubt(block) && self.is_ready(claim.node, now))

@@ -198,12 +198,26 @@ impl Cluster {
         for _ in 0..count {
             let block = self.repairs.unreviewed.pop_first().expect("the blocks were just counted");
             if !self.repairs.busy.contains_key(&block)
-                && let Some(need) = self.need(state, block, &[], now)
+                && let Some(need) = self.feasible_need(state, block, &[], now)
             {
                 self.queue(block, &need);
             }
         }
         count > 0
+    }
+
+    /// A block that is amiss and cannot be helped now is left to an early survey.
+    fn feasible_need(&mut self, state: &State, block: BlockId, crew: &[NodeId], now: Instant) -> Option<Need> {
+        state.file_at_rest(block)?;
+        let health = self.block_health(state, block, now);
+        if health.needs_nothing() {
+            return self.move_of(block, now);
+        }
+        let need = self.need(state.files.version(block), health, crew, now);
+        if need.is_none() {
+            self.survey.note_wanting();
+        }
+        need
     }
 
     fn queue(&mut self, block: BlockId, need: &Need) {
@@ -238,7 +252,7 @@ impl Cluster {
         {
             looked_at += 1;
             let crew = chosen.as_ref().map_or(std::slice::from_ref(&leader), |chosen| &chosen.nodes);
-            let need = self.need(state, id, crew, now).filter(|_| !self.repairs.busy.contains_key(&id));
+            let need = self.feasible_need(state, id, crew, now).filter(|_| !self.repairs.busy.contains_key(&id));
             let Some(need) = need else { continue };
             let block = state.files.version(id);
             if (need.urgency, need.nodes[0]) != (urgency, leader) {

@@ -16,7 +16,7 @@ use crate::{
 const DRAINING_PAUSE: Duration = Duration::from_secs(1);
 const WANTING_PAUSE: Duration = Duration::from_secs(10);
 const PAUSE_MAX: Duration = Duration::from_secs(300);
-/// The pause is also at least this many times what the last survey took, which bounds their share of a core.
+/// The pause is longer by this many times what the last survey took, which bounds their share of a core.
 const PAUSE_FACTOR: u32 = 20;
 
 /// How a node's repairs and its draining are going.
@@ -44,7 +44,9 @@ pub(super) struct Survey {
     pub(super) ended_duties: Vec<Operation>,
     /// Whether the nodes have changed since the last survey began.
     is_outdated: bool,
-    next_start: Instant,
+    /// The earliest start of the next, and how long after that it is due.
+    rested: Instant,
+    pause: Duration,
     under_way: Option<Pass>,
     dependents: BTreeMap<NodeId, Dependents>,
 }
@@ -53,13 +55,25 @@ struct Pass {
     began: Instant,
     pages: std::vec::IntoIter<u64>,
     dependents: BTreeMap<NodeId, Dependents>,
-    found_wanting: bool,
 }
 
 impl Survey {
     pub(super) fn new(now: Instant) -> Self {
         let (ended_duties, dependents) = Default::default();
-        Self { is_held: true, ended_duties, is_outdated: true, next_start: now, under_way: None, dependents }
+        Self {
+            is_held: true,
+            ended_duties,
+            is_outdated: true,
+            rested: now,
+            pause: PAUSE_MAX,
+            under_way: None,
+            dependents,
+        }
+    }
+
+    /// Nothing can be done for some block yet. No event tells when that changes, as when a full node has room again.
+    pub(super) fn note_wanting(&mut self) {
+        self.pause = self.pause.min(WANTING_PAUSE);
     }
 
     /// What was counted no longer holds, and nothing is decided before it is known whether reports are due.
@@ -95,7 +109,7 @@ impl Cluster {
     /// Returns whether there was anything to do.
     pub(super) fn survey_page(&mut self, state: &State, now: Instant) -> bool {
         let survey = &mut self.survey;
-        if survey.under_way.is_none() && !survey.is_outdated && now < survey.next_start {
+        if survey.under_way.is_none() && !survey.is_outdated && now < survey.rested + survey.pause {
             return false;
         }
         let mut pass = survey.under_way.take().unwrap_or_else(|| {
@@ -103,7 +117,7 @@ impl Cluster {
             let draining =
                 state.members().filter(|(_, member)| matches!(member.duty, Duty::Retiring | Duty::Maintenance { .. }));
             let dependents = draining.map(|(node, _)| (node, Dependents::default())).collect();
-            Pass { began: now, pages: state.files.blocks.page_numbers().into_iter(), dependents, found_wanting: false }
+            Pass { began: now, pages: state.files.blocks.page_numbers().into_iter(), dependents }
         });
         let Some(page) = pass.pages.next() else {
             self.end_pass(pass, now);
@@ -112,7 +126,6 @@ impl Cluster {
         for block in state.files.blocks.keys_of_page(page) {
             let health = self.block_health(state, block, now);
             if !health.needs_nothing() {
-                pass.found_wanting = true;
                 self.repairs.review(block);
             }
             for (&node, dependents) in &mut pass.dependents {
@@ -127,12 +140,9 @@ impl Cluster {
     }
 
     fn end_pass(&mut self, pass: Pass, now: Instant) {
-        let pause = match pass.dependents.values().any(|dependents| dependents.blocks > 0) {
-            true => DRAINING_PAUSE,
-            false if pass.found_wanting => WANTING_PAUSE,
-            false => PAUSE_MAX,
-        };
-        self.survey.next_start = now + pause.max((now - pass.began).saturating_mul(PAUSE_FACTOR).min(PAUSE_MAX));
+        let is_draining = pass.dependents.values().any(|dependents| dependents.blocks > 0);
+        self.survey.pause = if is_draining { DRAINING_PAUSE } else { PAUSE_MAX };
+        self.survey.rested = now + (now - pass.began).saturating_mul(PAUSE_FACTOR).min(PAUSE_MAX);
         if !self.survey.is_outdated {
             self.survey.dependents = pass.dependents;
         }

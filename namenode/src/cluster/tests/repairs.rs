@@ -42,6 +42,17 @@ fn small_replicas_travel_together_and_count_only_once_their_target_reports() {
 }
 
 #[test]
+fn a_block_that_had_nowhere_to_go_is_copied_soon_after_a_full_node_has_room_again() {
+    let mut world = World::new(&[1, 2]);
+    world.advance(SECOND);
+    world.cluster.node_mut(B).unwrap().usage.remaining_bytes = 0;
+    world.block(2, 10, &[A]);
+    assert!(world.advance(SECOND).is_empty());
+    world.cluster.node_mut(B).unwrap().usage.remaining_bytes = CAPACITY_BYTES;
+    assert_eq!(world.advance(10 * SECOND).len(), 1);
+}
+
+#[test]
 fn a_target_that_fails_is_passed_over() {
     let mut world = World::new(&[1, 2, 3]);
     world.block(2, 10, &[A]);
