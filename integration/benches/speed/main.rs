@@ -7,7 +7,9 @@ mod commands;
 mod files;
 mod java_client;
 mod jobs;
+mod latency;
 mod metadata;
+mod repair;
 mod report;
 mod rounds;
 mod seaweed;
@@ -44,6 +46,9 @@ const SEAWEEDFS: &str = "SeaweedFS, unsynced blobs";
 const SPARK: &str = "warm Spark, on HDFS";
 /// This row needs over 30 GB of disk, so it runs only when it is named.
 const TEN_GIGABYTES: &str = "terasort-10gb";
+const IDLE: &str = "Howdah, idle";
+/// Within three times of idle.
+const LATENCY_GOAL: Option<f64> = Some(0.333);
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
@@ -77,6 +82,13 @@ const ROWS: &[Row] = &[
     Row { name: "web-write", work: "256 MB written over WebHDFS, synced", peer: "HDFS, syncing", goal: Some(2.0), measure: webhdfs::write },
     Row { name: "web-read", work: "256 MB read over WebHDFS", peer: "HDFS", goal: Some(2.0), measure: webhdfs::read },
     Row { name: "web-list", work: "Entries listed over WebHDFS", peer: "HDFS", goal: Some(2.0), measure: webhdfs::list },
+    Row { name: "repair-small", work: "10,000 replicas of 4 kB restored after a death", peer: "the goal of 5 s", goal: Some(1.0), measure: repair::small },
+    Row { name: "repair-large", work: "1 GB of large replicas restored after a death", peer: "the disk: a plain file, synced", goal: Some(0.6), measure: repair::large },
+    Row { name: "p99-repair", work: "Client p99 during repair", peer: IDLE, goal: LATENCY_GOAL, measure: latency::during_repair },
+    Row { name: "p99-scrub", work: "Client p99 during scrubbing", peer: IDLE, goal: LATENCY_GOAL, measure: latency::during_scrubbing },
+    Row { name: "p99-checkpoint", work: "Client p99 during a checkpoint of a million files", peer: IDLE, goal: LATENCY_GOAL, measure: latency::during_checkpoint },
+    Row { name: "p99-report", work: "Client p99 during a full report of 200,000 replicas", peer: IDLE, goal: LATENCY_GOAL, measure: latency::during_full_report },
+    Row { name: "p99-delete", work: "Client p99 during the delete of a million files", peer: IDLE, goal: LATENCY_GOAL, measure: latency::during_delete },
     Row { name: "put", work: "`dfs -put` of 10,000 files of 4 kB", peer: "`hadoop fs -put`", goal: Some(30.0), measure: commands::put::<10_000> },
     Row { name: "put-1000", work: "`dfs -put` of 1,000 files of 4 kB", peer: "`hadoop fs -put`", goal: Some(30.0), measure: commands::put::<1_000> },
     Row { name: "ls", work: "`dfs -ls`", peer: "`hadoop fs -ls`", goal: Some(200.0), measure: commands::list },

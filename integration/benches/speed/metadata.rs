@@ -17,7 +17,7 @@ const FILES: usize = 200_000;
 const FILES_PER_DIRECTORY: usize = 1_000;
 const CONNECTIONS: usize = 4;
 const CALLS_IN_FLIGHT_PER_CONNECTION: usize = 64;
-const ROOT: &str = "/bench";
+pub(crate) const ROOT: &str = "/bench";
 
 /// An operation is two calls, each journaled and synced: `create` and `complete`.
 pub(crate) fn creates(scale: Scale) -> Comparison {
@@ -48,11 +48,11 @@ pub(crate) fn stats(scale: Scale) -> Comparison {
     scale.rounds(5, 7).compare(Amount::Operations(files), || round(&howdah), || round(&apache))
 }
 
-fn path_of(file: usize) -> String {
+pub(crate) fn path_of(file: usize) -> String {
     format!("{ROOT}/directory-{}/file-{file}", file / FILES_PER_DIRECTORY)
 }
 
-async fn create_numbered(connection: &Connection, file: usize) {
+pub(crate) async fn create_numbered(connection: &Connection, file: usize) {
     create(connection, path_of(file)).await;
 }
 

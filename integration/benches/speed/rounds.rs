@@ -54,7 +54,7 @@ pub(crate) struct Comparison {
 
 pub(crate) struct Rounds {
     warm_ups: usize,
-    measured: usize,
+    pub(crate) measured: usize,
 }
 
 impl Rounds {
@@ -87,7 +87,7 @@ fn median(times: impl Iterator<Item = Duration>) -> Duration {
 }
 
 /// Waits until the disk, and the servers of both sides, have nothing left to do.
-fn settle() {
+pub(crate) fn settle() {
     rustix::fs::sync();
     for _ in 0..IDLE_WINDOWS_MAX {
         let before = total_cpu_time();

@@ -22,7 +22,7 @@ const WRITE_BACK_BUFFERS: usize = 8;
 const PATH: &str = "/stream";
 
 /// A file that repeats one buffer of noise.
-struct Stream {
+pub(crate) struct Stream {
     buffer: Vec<u8>,
     buffers: usize,
 }
@@ -39,18 +39,12 @@ pub(crate) fn write_beside_hdfs(scale: Scale) -> Comparison {
 
 pub(crate) fn write_beside_disk(scale: Scale) -> Comparison {
     let (stream, howdah) = (Stream::new(scale), Cluster::start());
-    let on_disk = || {
-        let path = howdah.local_dir().join("stream");
-        let (sample, ()) = timed(&[], || stream.write_local_file(&path));
-        fs::remove_file(path).unwrap();
-        sample
-    };
-    scale.rounds(1, 5).compare(stream.amount(), || stream.write_check_and_delete(&howdah), on_disk)
+    scale.rounds(1, 5).compare(stream.amount(), || stream.write_check_and_delete(&howdah), || stream.on_disk(&howdah))
 }
 
 pub(crate) fn read(scale: Scale) -> Comparison {
     let (stream, howdah, hdfs) = (Stream::new(scale), Cluster::start(), Hdfs::start());
-    stream.write(&howdah);
+    stream.write(&howdah, 1);
     stream.check(&howdah);
     hdfs.run("write", &stream);
     let on_howdah = || timed(&howdah.servers(), || stream.read(&howdah, |_| {})).0;
@@ -75,7 +69,7 @@ impl Hdfs {
 }
 
 impl Stream {
-    fn new(scale: Scale) -> Self {
+    pub(crate) fn new(scale: Scale) -> Self {
         Self { buffer: seeded_bytes(1, BUFFER_BYTES), buffers: scale.of(BUFFERS) }
     }
 
@@ -83,20 +77,20 @@ impl Stream {
         self.buffers * BUFFER_BYTES
     }
 
-    fn amount(&self) -> Amount {
+    pub(crate) fn amount(&self) -> Amount {
         Amount::Bytes(self.length_bytes())
     }
 
     fn write_check_and_delete(&self, howdah: &Cluster) -> Sample {
-        let (sample, ()) = timed(&howdah.servers(), || self.write(howdah));
+        let (sample, ()) = timed(&howdah.servers(), || self.write(howdah, 1));
         self.check(howdah);
         self.delete(howdah);
         sample
     }
 
-    fn write(&self, howdah: &Cluster) {
+    pub(crate) fn write(&self, howdah: &Cluster, replication: u16) {
         block_on(async {
-            let options = CreateOptions { replication: Some(1), ..Default::default() };
+            let options = CreateOptions { replication: Some(replication), ..Default::default() };
             let mut file = howdah.client().create(&path(), options).await.unwrap();
             for _ in 0..self.buffers {
                 file.write_all(&self.buffer).await.unwrap();
@@ -114,7 +108,7 @@ impl Stream {
         }
     }
 
-    fn check(&self, howdah: &Cluster) {
+    pub(crate) fn check(&self, howdah: &Cluster) {
         self.read(howdah, |buffer| assert!(buffer == self.buffer, "the file came back changed"));
     }
 
@@ -125,6 +119,14 @@ impl Stream {
         let at_most_bytes = stored_bytes(site.storage_dir()) - self.length_bytes() as u64;
         assert!(block_on(client.delete(&path(), false)).unwrap());
         eventually("the blocks are freed", || stored_bytes(site.storage_dir()) <= at_most_bytes + BUFFER_BYTES as u64);
+    }
+
+    /// Times a plain file of the same bytes, on the cluster's disk.
+    pub(crate) fn on_disk(&self, howdah: &Cluster) -> Sample {
+        let path = howdah.local_dir().join("stream");
+        let (sample, ()) = timed(&[], || self.write_local_file(&path));
+        fs::remove_file(path).unwrap();
+        sample
     }
 
     /// As fast as a buffered writer can be: the disk works while the next buffers are copied.
