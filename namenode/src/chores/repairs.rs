@@ -27,7 +27,9 @@ pub(super) async fn heal(core: Arc<Core>) {
         let job_ended = pin!(core.job_ended.notified());
         let step = {
             let state = core.state.read();
-            core.cluster.write().step(&state, !core.is_in_safe_mode(), Instant::now(), now_ms())
+            let (mut cluster, now) = (core.cluster.write(), Instant::now());
+            cluster.forgive_pause(now);
+            cluster.step(&state, !core.is_in_safe_mode(), now, now_ms())
         };
         match step {
             Step::Idle => drop(tokio::time::timeout(IDLE_PAUSE, job_ended).await),

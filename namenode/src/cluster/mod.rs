@@ -78,6 +78,8 @@ pub(crate) struct Cluster {
     pub(crate) counters: Counters,
     policy: Policy,
     started: Instant,
+    /// When the silence of nodes was last acted on.
+    watched: Instant,
     /// Whether the nodes that take replicas are in more than one rack.
     has_racks: bool,
     repairs: Repairs,
@@ -95,6 +97,7 @@ impl Cluster {
             counters: Counters::default(),
             policy,
             started: now,
+            watched: now,
             has_racks: false,
             repairs: Repairs::new(now),
             survey: Survey::new(now),

@@ -2,7 +2,11 @@
 //!
 //! A node that is declared dead loses its registration, so it tells all that it holds anew if it comes back.
 
-use std::{net::IpAddr, sync::Arc, time::Instant};
+use std::{
+    net::IpAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use howdah_wire::{
     Exception, Kind,
@@ -23,6 +27,8 @@ use crate::{
 const ORDERS_PER_HEARTBEAT_MAX: usize = 50_000;
 /// More than a node writes between two heartbeats. Weighing the trash for the others would be wasted.
 const NEARLY_FULL_BYTES: u64 = 16 << 30;
+/// A NameNode that runs looks at its nodes several times in this long.
+const WATCH_GAP_MAX: Duration = Duration::from_millis(1_500);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Health {
@@ -146,15 +152,16 @@ impl Cluster {
     pub(crate) fn expects_reports(&self, state: &State, now: Instant) -> bool {
         let patience = HOLD_TIME_MAX.min(self.policy.dead_after);
         let is_within = |since, limit| now.saturating_duration_since(since) < limit;
-        state.members().any(|(id, member)| match self.node(id) {
-            None => !member.duty.has_left() && is_within(self.started, patience),
-            Some(node) => {
-                !node.has_reported
-                    && !node.is_gone
-                    && is_within(node.last_contact, patience)
-                    && is_within(node.reporting_since, self.policy.dead_after)
-            }
-        })
+        self.has_overslept(now)
+            || state.members().any(|(id, member)| match self.node(id) {
+                None => !member.duty.has_left() && is_within(self.started, patience),
+                Some(node) => {
+                    !node.has_reported
+                        && !node.is_gone
+                        && is_within(node.last_contact, patience)
+                        && is_within(node.reporting_since, self.policy.dead_after)
+                }
+            })
     }
 
     /// Takes a member's registration in place of any earlier one, and of any other node's at that address. Before the
@@ -265,8 +272,23 @@ impl Cluster {
         }
     }
 
+    /// Whether the NameNode itself has not run for a while, as when its machine was suspended.
+    fn has_overslept(&self, now: Instant) -> bool {
+        now.saturating_duration_since(self.watched) > WATCH_GAP_MAX
+    }
+
+    /// Does not hold the NameNode's own absence against the nodes. To be called before each step.
+    pub(crate) fn forgive_pause(&mut self, now: Instant) {
+        if self.has_overslept(now) {
+            let pause = now - self.watched;
+            self.nodes.iter_mut().flatten().for_each(|node| node.last_contact = now.min(node.last_contact + pause));
+            self.watched = now;
+        }
+    }
+
     /// Acts on the silence of nodes.
     pub(super) fn watch_nodes(&mut self, now: Instant) {
+        self.watched = now;
         for id in (0..self.nodes.len()).map(|place| NodeId(place as u16)) {
             let health = self.health(id, now);
             let Some(node) = self.node_mut(id).filter(|node| !node.is_gone) else { continue };

@@ -213,6 +213,15 @@ fn a_stamp_that_was_skipped_shows_a_lost_history_even_after_its_block_id_is_give
 }
 
 #[test]
+fn a_namenode_that_was_suspended_takes_no_node_for_dead() {
+    let mut world = World::new(&[1]);
+    world.now += 2 * POLICY.dead_after;
+    assert!(world.cluster.expects_reports(&world.story.state, world.now));
+    world.cluster.forgive_pause(world.now);
+    assert_eq!(world.cluster.health(A, world.now), Health::Live);
+}
+
+#[test]
 fn a_dead_node_counts_until_it_is_retired_or_replaced() {
     let mut world = World::new(&[1, 2, 3]);
     let block = world.block(4, 10, &[A, B, C]);
