@@ -35,3 +35,23 @@ cmp big "$HERE/large" && [ "$TMPDIR" = "$PWD/tmp" ] && touch own tmp/own && echo
     assert!(block_on(cluster.client().list(&staging)).unwrap().is_empty());
     assert_nothing_is_left(&cluster);
 }
+
+#[test]
+fn an_executable_is_sent_once_and_kept_by_its_digest_and_never_run_altered() {
+    let mut cluster = Cluster::builder().datanodes(1).start();
+    store(&cluster, "/in", "Ada,F,200\n");
+    let job = |cluster: &Cluster, output| cluster.example("minutes", &["-Dgender=F", "/in", output]);
+    job(&cluster, "/first").succeeds();
+    let kept = path(&format!("/tmp/howdah-staging-{}/executables", howdah_integration::superuser()));
+    let [staged] = &block_on(cluster.client().list(&kept)).unwrap()[..] else { panic!("one executable is kept") };
+
+    // Neither the submitter nor the worker reads this copy again, until the worker has lost its own.
+    store(&cluster, staged.path.as_str(), vec![0; staged.length_bytes as usize]);
+    job(&cluster, "/second").succeeds();
+    assert_eq!(read_directory(&cluster, "/second")["part-r-00000"], b"Ada\t200\n");
+    assert_nothing_is_left(&cluster);
+    cluster.stop();
+    cluster.restart();
+    let refused = job(&cluster, "/third").fails();
+    assert!(refused.stderr.contains(staged.path.as_str()) && refused.stderr.contains("SHA-256"), "{refused}");
+}
