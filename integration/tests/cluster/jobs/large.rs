@@ -46,6 +46,27 @@ fn soak_sorts_ten_gigabytes_with_256_mb_per_worker() {
     sort_and_validate(megabytes * 10_000, 256_000_000, 20);
 }
 
+/// A gigabyte under one key: as distinct values for a command, and as equal lines for a job in Rust.
+#[test]
+#[ignore = "integration/soak runs it"]
+fn soak_streams_one_key_group_of_thirty_times_the_memory() {
+    const MEMORY_BYTES: u64 = 32 << 20;
+    let builder = Cluster::builder().separate_roles().datanodes(1);
+    let cluster = builder.setting("howdah.worker.memory", MEMORY_BYTES).start();
+    let run = |arguments: &[&str]| cluster.mrjob(arguments).time_limit(TIME_LIMIT).succeeds();
+    store(&cluster, "/start", "x");
+    let mapper = "seq -f 'k\t%097.0f' 10000000";
+    run(&["streaming", "-input", "/start", "-output", "/lines", "-mapper", mapper, "-reducer", "wc -l"]);
+    assert_eq!(cluster.dfs(&["-cat", "/lines/part-00000"]).succeeds().text(), "10000000\t\n");
+
+    let mut compressor = howdah_formats::Compressor::new(howdah_formats::Codec::Zstandard, Vec::new()).unwrap();
+    compressor.write_all(format!("{:099}\n", 0).repeat(10_000).as_bytes()).unwrap();
+    store(&cluster, "/equal.zst", compressor.finish().unwrap().repeat(1_000));
+    assert_eq!(counter(&run(&["sort", "/equal.zst", "/sorted"]), "Reduce output records"), 10_000_000);
+    let peak_bytes = peak_resident_bytes(cluster.datanode(1).id());
+    assert!(peak_bytes < MEMORY_BYTES + OVERHEAD_BYTES, "{peak_bytes}");
+}
+
 /// The line would be gigabytes long, and is never stored.
 #[test]
 fn a_line_past_the_limit_fails_the_job_by_name() {
