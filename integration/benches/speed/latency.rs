@@ -5,7 +5,10 @@
 //! all rounds are pooled, and the row shows the kind that suffers most.
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Barrier,
+        atomic::{AtomicBool, Ordering},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -160,6 +163,7 @@ impl Latencies {
             (unused_directory(), seeded_bytes(2, SMALL_FILE_BYTES), AtomicBool::new(false));
         let path = |number: usize| DfsPath::new(format!("{directory}/{number}")).unwrap();
         block_on(howdah.client().write(&path(0), &content)).unwrap();
+        let connected = Barrier::new(KINDS.len() + 1);
         let call_repeatedly = async |kind: &str, times: &mut Vec<Duration>| {
             let client = howdah.client();
             // The first call only makes the connections.
@@ -170,8 +174,12 @@ impl Latencies {
                     "read" => assert!(client.read(&path(0)).await.unwrap() == content),
                     _ => client.write(&path(number), &content).await.unwrap(),
                 }
-                times.extend((number > 1).then(|| started.elapsed()));
-                if number > 1 && is_over.load(Ordering::Relaxed) {
+                if number == 1 {
+                    connected.wait();
+                    continue;
+                }
+                times.push(started.elapsed());
+                if is_over.load(Ordering::Relaxed) {
                     return;
                 }
                 thread::sleep(THINKING_TIME);
@@ -182,6 +190,7 @@ impl Latencies {
                 let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
                 scope.spawn(move || runtime.block_on(call_repeatedly(kind, times)));
             }
+            connected.wait();
             background();
             is_over.store(true, Ordering::Relaxed);
         });
