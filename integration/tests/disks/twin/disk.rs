@@ -11,7 +11,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use fastrand::Rng;
 
-const SECTOR_BYTES: usize = 512;
+pub(super) const SECTOR_BYTES: usize = 512;
 
 pub(super) type Inode = usize;
 pub(super) const ROOT: Inode = 1;

@@ -17,7 +17,7 @@ use rustix::{
 use tempfile::TempDir;
 
 use super::{
-    disk::{Disk, Inode, Node},
+    disk::{Disk, Inode, Node, SECTOR_BYTES},
     fuse,
 };
 
@@ -144,11 +144,18 @@ impl Machine {
         self.announce("resize", &self.path_of(inode)).map(|()| self.disk.file(inode).resize(length))
     }
 
-    /// A write that fails may have been made in part.
+    /// A write that fails may have been made up to the end of any sector. Linux finds room for a page, and reads it,
+    /// before it copies a byte into it, so it stops at fewer places than that.
     pub(super) fn write(&mut self, inode: Inode, offset: usize, bytes: &[u8]) -> Result<(), Errno> {
         let outcome = self.announce("write", &self.path_of(inode));
-        let made = if outcome.is_ok() { bytes } else { &bytes[..self.luck.usize(..=bytes.len())] };
-        self.disk.file(inode).write(offset, made);
+        let made_bytes = match outcome {
+            Ok(()) => bytes.len(),
+            Err(_) => {
+                let sectors = offset / SECTOR_BYTES..=(offset + bytes.len()).div_ceil(SECTOR_BYTES);
+                (self.luck.usize(sectors) * SECTOR_BYTES).saturating_sub(offset).min(bytes.len())
+            }
+        };
+        self.disk.file(inode).write(offset, &bytes[..made_bytes]);
         outcome
     }
 
