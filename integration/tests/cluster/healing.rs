@@ -145,6 +145,8 @@ fn abandoned_files_close_by_themselves_and_keep_what_was_synced_though_their_nod
     eventually("both files are closed", || is_closed("/near") && is_closed("/far"));
     assert_readable(&cluster, "/near", b"some other bytes");
     assert!(block_on(cluster.client().read(&path("/far"))).is_err());
+    let early_reader = block_on(cluster.client().open(&path("/far"))).unwrap();
+    assert!(early_reader.length_bytes() >= SMALL_BYTES as u64, "a reader could end before the synced bytes do");
 
     cluster.dfs(&["-appendToFile", "-", "/far"]).stdin("three\n").fails().assert_one_line(&["DataNodes that are gone"]);
 

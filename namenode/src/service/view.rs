@@ -146,14 +146,23 @@ impl<'a> Locator<'a> {
             }
             offset = end;
         }
-        LocatedBlocks {
+        let mut located = LocatedBlocks {
             file_length: if is_unfinished { last_offset } else { length },
             blocks,
             under_construction: files.leases.get(file).is_some(),
             last_block: last.map(|last| self.for_reading(last, last_offset)),
             last_block_complete: last.is_some() && !is_unfinished,
             encryption: None,
+        };
+        // A stranded block may hold more synced bytes than are known. A reader fixes the length when it opens a file,
+        // and may still be waiting when the block comes back. Told of a full block, it fails rather than ends early.
+        if length > last_offset && files.stranded.get(file).is_some() {
+            let block_bytes = self.state.tree.profile(file).block_bytes;
+            located.file_length = last_offset + block_bytes;
+            let stranded = located.blocks.iter_mut().chain(&mut located.last_block);
+            stranded.filter(|it| it.offset == last_offset).for_each(|it| it.block.length = Some(block_bytes));
         }
+        located
     }
 
     /// The last block of a file that has one, with its pipeline in order.
