@@ -1,7 +1,7 @@
 //! Workers, tasks and the scheduler are killed at random points of seeded jobs. Each output must be exact, or absent
 //! with a named cause, and nothing may be left behind. `JOBS_SEED` chooses another seed.
 
-use std::{collections::BTreeMap, fs, thread, time::Duration};
+use std::{collections::BTreeMap, fs, path::PathBuf, thread, time::Duration};
 
 use fastrand::Rng;
 use howdah_integration::{Cluster, Process, Site, block_on, eventually};
@@ -113,8 +113,9 @@ fn inject(cluster: &mut Cluster, random: &mut Rng) -> &'static str {
 
 /// Returns how the job ended.
 fn check(cluster: &Cluster, job: Job, seed: u64) -> String {
-    let (outcome, found) = (job.process.wait(), read_output(cluster, &job.output));
+    let outcome = job.process.wait();
     let context = format!("seed {seed}, {}: {outcome}", job.output);
+    let found = read_output(cluster, &job.output, &context);
     if outcome.status.success() {
         assert!(found == Some(job.expected), "{context}");
         return "exact".into();
@@ -125,16 +126,17 @@ fn check(cluster: &Cluster, job: Job, seed: u64) -> String {
 }
 
 /// The lines of an output, which must hold nothing but parts and its marker.
-fn read_output(cluster: &Cluster, output: &str) -> Option<Vec<String>> {
+fn read_output(cluster: &Cluster, output: &str, context: &str) -> Option<Vec<String>> {
     let mut files = match output.strip_prefix("file://") {
         Some(directory) => {
             let entries = fs::read_dir(directory).ok()?.map(Result::unwrap);
-            entries.map(|entry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap())).collect()
+            let read = |path: PathBuf| fs::read(&path).unwrap_or_else(|error| panic!("{path:?}: {error}; {context}"));
+            entries.map(|entry| (entry.file_name().into_string().unwrap(), read(entry.path()))).collect()
         }
         None => block_on(cluster.client().try_stat(&path(output))).unwrap().map(|_| read_directory(cluster, output))?,
     };
     files.retain(|name, _| !name.ends_with(".crc"));
-    assert!(files.remove("_SUCCESS").is_some() && files.keys().all(|name| name.starts_with("part-")), "{output}");
+    assert!(files.remove("_SUCCESS").is_some() && files.keys().all(|name| name.starts_with("part-")), "{context}");
     Some(sorted_lines(str::from_utf8(&files.into_values().collect::<Vec<_>>().concat()).unwrap()))
 }
 
