@@ -89,10 +89,14 @@ pub fn check_creation(held: Option<Held>) -> Result<(), Refusal> {
     held.map_or(Ok(()), |held| Err(Refusal::Exists(held.replica.block_id)))
 }
 
-/// Whether a verified copy may take the place of what the node has. It may of its like, which repairs damage.
-pub fn check_replacement(held: Option<Held>, copy: Replica) -> Result<(), Refusal> {
-    match held.map(|held| held.replica) {
-        Some(found) if recency(found) > recency(copy) => Err(Refusal::Differs { found, wanted: copy }),
+/// Whether a verified copy may take the place of what the node has. It may of a finalized like only if that is known to
+/// be damaged: an order can be late or repeated, and a copy that matches its checksums can still be the wrong one.
+pub fn check_replacement(held: Option<Held>, is_damaged: bool, copy: Held) -> Result<(), Refusal> {
+    match held {
+        Some(Held { replica: found, .. }) if recency(found) > recency(copy.replica) => {
+            Err(Refusal::Differs { found, wanted: copy.replica })
+        }
+        Some(held) if held == copy && held.is_finalized && !is_damaged => Err(Refusal::Exists(held.replica.block_id)),
         _ => Ok(()),
     }
 }

@@ -1,7 +1,8 @@
 //! Replicas that arrive from another node.
 //!
 //! A copy is kept out of sight until it is whole, verified and durable. Only then does it take the place of what the
-//! node had, and never of a later replica. So a copy that fails costs nothing, and no crash leaves half of one, or none.
+//! node had, and never of a later replica or a sound like. So a copy that fails costs nothing, and no crash leaves half
+//! of one, or none.
 
 use std::{
     fs, io,
@@ -74,7 +75,7 @@ impl Store {
         checksum: Checksum,
         is_finalized: bool,
     ) -> Result<IncomingCopy<'_>, Error> {
-        rules::check_replacement(self.held(replica.block_id), replica)?;
+        self.check_replacement(Held { replica, is_finalized })?;
         let holder = self.find(replica.block_id).map(|(volume, _)| volume).filter(|it| it.room.takes(replica.length));
         let volume = holder.map_or_else(|| self.place(replica.length), Ok)?;
         let files = (!(is_finalized && is_small(checksum, replica.length))).then(|| {
@@ -111,6 +112,16 @@ impl Store {
         refused
     }
 
+    /// Whoever sent a copy that is refused is wrong about this node. So the replica is reported, and also checked.
+    fn check_replacement(&self, copy: Held) -> Result<(), Refusal> {
+        let block_id = copy.replica.block_id;
+        let Some((volume, found)) = self.find(block_id) else { return Ok(()) };
+        rules::check_replacement(Some(found.held()), volume.damaged.contains(block_id), copy).inspect_err(|_| {
+            volume.announce(block_id);
+            self.suspects.add(block_id);
+        })
+    }
+
     /// With one sync.
     fn receive_piece(&self, copies: &[Stored]) -> Vec<(u64, String)> {
         let block_id = |copy: &Stored| copy.replica.unwrap_or_default().block_id;
@@ -145,7 +156,7 @@ impl Store {
         (checksum.verify(data, sums))
             .map_err(|mismatch| malformed(format!("the chunk at byte {} arrived damaged", mismatch.offset_bytes)))?;
         self.fences.lock().admit(block)?;
-        rules::check_replacement(self.held(block.id), replica)?;
+        self.check_replacement(Held { replica, is_finalized: true })?;
         Ok(Content { block, checksum, sums, data })
     }
 
@@ -224,7 +235,7 @@ impl IncomingCopy<'_> {
         volume.check_presence()?;
         volume.writing(self.files.iter_mut().try_for_each(OpenFiles::sync_content))?;
         let _turn = store.turn_to_write(block)?;
-        rules::check_replacement(store.held(block.id), replica)?;
+        store.check_replacement(self.wanted)?;
         let Some(files) = &mut self.files else {
             let content = Content { block, checksum: self.extent.checksum, sums: &self.sums, data: &self.data };
             return store.install_packed(volume, &[content]);

@@ -59,6 +59,18 @@ async fn copies_replace_older_replicas_but_never_newer_ones() {
 }
 
 #[tokio::test]
+async fn a_late_copy_with_other_bytes_leaves_a_sound_replica_alone() {
+    let rig = Rig::start(2).await;
+    let ids = rig.ids();
+    for (id, length) in [(1, 900), (2, LARGE)] {
+        put(&block(id, 1), &ids[..1], &vec![b'x'; length]).await;
+        put(&block(id, 1), &ids[1..], &bytes(length)).await;
+        assert!(copy(&ids[0], &ids[1], &[replica(id, 1, length)]).await.is_empty());
+        assert_stored(&ids[1..], &block(id, 1), &bytes(length)).await;
+    }
+}
+
+#[tokio::test]
 async fn a_batch_keeps_its_sound_copies_and_refuses_the_rest() {
     let rig = Rig::start(1).await;
     let stored = |id, data: &[u8]| {

@@ -215,7 +215,11 @@ impl World {
         let (block, node) = (copy.block, &self.datanodes[host]);
         (self.is_reachable(host) && self.now_ms >= node.full_until_ms).then_some(())?;
         node.fences.admit(block).ok()?;
-        check_replacement(node.replicas.get(&block.id).map(Stored::held), copy.held().replica).ok()?;
+        let own = node.replicas.get(&block.id);
+        if check_replacement(own.map(Stored::held), own.is_some_and(|own| own.is_marked), copy.held()).is_err() {
+            self.announce(host, block.id);
+            return None;
+        }
         self.datanodes[host].fences.lift(block);
         if let Some(replaced) = self.datanodes[host].replicas.insert(block.id, copy) {
             self.check_removal(&replaced);

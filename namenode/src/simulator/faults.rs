@@ -4,7 +4,7 @@
 //! of its block, since no system survives the loss of its last copy.
 
 use super::{
-    ECHO_DELAY_MAX_MS, Event, Host, World,
+    Event, Host, World,
     datanode::{DataNode, Errand},
     namenode::Purpose,
     writer::Stage,
@@ -130,7 +130,7 @@ impl World {
     }
 
     pub(super) fn has_rot(&self, file: InodeId) -> bool {
-        let blocks = self.group.leader().state.files.blocks_of(file, self.group.leader().state.tree.inode(file));
+        let blocks = self.group.leader().state.blocks_of(file);
         self.datanodes
             .iter()
             .any(|node| blocks.iter().any(|id| node.replicas.get(&id.get()).is_some_and(|stored| stored.is_rotten)))
@@ -167,8 +167,6 @@ impl World {
 
     /// Changes one of at least three replicas, checksums and all. Returns whether there was such a block.
     pub(super) fn forge_replica(&mut self) -> bool {
-        // An order that the storm repeats would copy the forgery, and each copy has a vote.
-        self.pass(ECHO_DELAY_MAX_MS);
         let (state, cluster) = (&self.group.leader().state, &self.group.leader().cluster);
         // With a replica on every node, no move can copy the forgery before it is noticed.
         let in_service = state.members().filter(|(_, member)| member.duty.is_counted()).count();
