@@ -4,6 +4,7 @@
 //! frames. Calls are pipelined and may be answered in any order. Each side reads and writes as many frames in one
 //! system call as it has ready, which is where most of the speed comes from.
 
+mod annex;
 mod call;
 mod client;
 mod connection;

@@ -22,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Method,
+    annex::{self, Place, Places},
     call::{self, Call, CallId, Caller, Session},
     frame::{self, Inbox},
     outbox::Outbox,
@@ -76,6 +77,10 @@ impl Router {
         self.0.iter().find(|(name, ..)| *name == protocol).map(|(.., service)| Arc::clone(service))
     }
 
+    fn audience(&self, protocol: &str) -> Option<Audience> {
+        self.0.iter().find(|(name, ..)| *name == protocol).map(|&(_, audience, _)| audience)
+    }
+
     fn route(&self, protocol: &str, gate: &Gate, lacks_secret: bool, call: Call<'_>) {
         let Some((_, audience, service)) = self.0.iter().find(|(name, ..)| *name == protocol) else {
             return call.refuse(Kind::NoSuchProtocol.because(format!("This port does not serve {protocol:?}")));
@@ -92,7 +97,7 @@ impl Router {
 
 /// Serves until `stop` is cancelled, which also ends every connection.
 pub async fn serve(listener: TcpListener, router: Router, gate: Gate, stop: CancellationToken) {
-    let (router, rules) = (Arc::new(router), gate.clone());
+    let (router, rules, places) = (Arc::new(router), gate.clone(), Arc::<Places>::default());
     let attend = move |Visit { stream, peer, trust, task_user, lacks_secret, seat }| {
         let (router, gate) = (Arc::clone(&router), rules.clone());
         Connection {
@@ -104,8 +109,11 @@ pub async fn serve(listener: TcpListener, router: Router, gate: Gate, stop: Canc
             seat,
             router,
             gate,
+            places: Arc::clone(&places),
+            lodging: Lodging::AmongClients { _place: None },
             outbox: Arc::default(),
             session: None,
+            headers: Default::default(),
         }
         .run()
     };
@@ -121,9 +129,20 @@ struct Connection {
     seat: Seat,
     router: Arc<Router>,
     gate: Gate,
+    places: Arc<Places>,
+    lodging: Lodging,
     outbox: Arc<Outbox>,
     /// Set once the client has sent its context.
     session: Option<Arc<Session>>,
+    /// Those of the last call, whose allocations serve the next.
+    headers: (CallHeader, MethodHeader),
+}
+
+/// Which threads serve a connection.
+enum Lodging {
+    AmongClients { _place: Option<Place> },
+    Moving,
+    Annex,
 }
 
 impl Connection {
@@ -139,17 +158,34 @@ impl Connection {
         }
 
         let mut inbox = Inbox::default();
+        self.converse(&mut inbox).await?;
+        let Lodging::Moving = self.lodging else { return Ok(()) };
+        // Boxed, so that it does not enlarge the future of every connection.
+        annex::run(Box::pin(async move {
+            (self.stream, self.lodging) = (TcpStream::from_std(self.stream.into_std()?)?, Lodging::Annex);
+            self.converse(&mut inbox).await
+        }))
+        .await
+    }
+
+    /// Returns when the peer has gone, or the connection is to move.
+    async fn converse(&mut self, inbox: &mut Inbox) -> io::Result<()> {
         let mut batch = Vec::new();
         let mut doze = pin!(sleep(DOZE_TIME));
         loop {
-            let wants_bytes = match self.handle_frames(&mut inbox) {
+            let wants_bytes = match self.handle_frames(inbox) {
+                Ok(_) if matches!(self.lodging, Lodging::Moving) => return Ok(()),
                 Ok(wants_bytes) => wants_bytes,
                 Err(exception) => return self.fail(exception).await,
             };
             self.outbox.take(&mut batch);
             self.seat.hold(inbox.len() + batch.len());
             if !batch.is_empty() {
-                timeout(STALL_TIME_MAX, self.stream.write_all(&batch)).await??;
+                // Most go out at once, and need no timer. A failure shows again in the second attempt.
+                let unsent = &batch[self.stream.try_write(&batch).unwrap_or(0)..];
+                if !unsent.is_empty() {
+                    timeout(STALL_TIME_MAX, self.stream.write_all(unsent)).await??;
+                }
                 self.seat.touch();
                 continue;
             }
@@ -162,7 +198,7 @@ impl Connection {
                 () = self.outbox.filled() => {}
                 () = &mut doze => {
                     if self.seat.silence() >= DOZE_TIME {
-                        self.doze(&mut inbox, &mut batch, wants_bytes).await?;
+                        self.doze(inbox, &mut batch, wants_bytes).await?;
                     }
                     doze.set(sleep(DOZE_TIME));
                 }
@@ -171,7 +207,8 @@ impl Connection {
     }
 
     /// Waits for something to do, without buffers.
-    async fn doze(&self, inbox: &mut Inbox, batch: &mut Vec<u8>, wants_bytes: bool) -> io::Result<()> {
+    async fn doze(&mut self, inbox: &mut Inbox, batch: &mut Vec<u8>, wants_bytes: bool) -> io::Result<()> {
+        self.headers = Default::default();
         inbox.shrink();
         batch.shrink_to_fit();
         self.outbox.shrink();
@@ -188,7 +225,7 @@ impl Connection {
             Ok(()) => FRAME_BYTES_MAX,
             Err(_) => UNADMITTED_FRAME_BYTES_MAX,
         };
-        while self.has_room() {
+        while self.has_room() && !matches!(self.lodging, Lodging::Moving) {
             let Some(frame) = inbox.peek(limit).map_err(malformed)? else { return Ok(true) };
             self.handle_frame(frame)?;
             inbox.consume(frame.len());
@@ -202,22 +239,30 @@ impl Connection {
     }
 
     fn handle_frame(&mut self, mut frame: &[u8]) -> Result<(), Exception> {
-        let header = CallHeader::decode_length_delimited(&mut frame).map_err(malformed)?;
+        let (header, called) = &mut self.headers;
+        header.clear();
+        header.merge_length_delimited(&mut frame).map_err(malformed)?;
         match (header.call_id, &self.session) {
             (number @ 0.., Some(session)) => {
-                let MethodHeader { method, protocol, .. } =
-                    MethodHeader::decode_length_delimited(&mut frame).map_err(malformed)?;
+                called.clear();
+                called.merge_length_delimited(&mut frame).map_err(malformed)?;
                 let is_retry = header.retry_count() > 0;
                 let id = header.client_id[..].try_into().ok().map(|client| CallId { client, number, is_retry });
-                let call = Call { method: &method, body: frame, number, id, session };
-                self.router.route(&protocol, &self.gate, self.lacks_secret, call);
+                let call = Call { method: &called.method, body: frame, number, id, session };
+                self.router.route(&called.protocol, &self.gate, self.lacks_secret, call);
             }
             (frame::PING_ID, _) => {}
             // Java negotiates whenever its user holds any token. Success at once tells it to go on without.
             (frame::SASL_ID, None) => call::send(&self.outbox, frame::SASL_ID, Ok(Sasl { step: Step::Success.into() })),
             (frame::CONTEXT_ID, None) => {
                 let context = ConnectionContext::decode_length_delimited(frame).map_err(malformed)?;
-                self.session = Some(Arc::new(self.open_session(context)?));
+                let is_for_nodes = self.router.audience(context.protocol()) == Some(Audience::Nodes);
+                let session = self.open_session(context)?;
+                if is_for_nodes && session.caller.trust.is_insider() && !session.is_peer {
+                    let among_clients = |place| Lodging::AmongClients { _place: Some(place) };
+                    self.lodging = self.places.take().map_or(Lodging::Moving, among_clients);
+                }
+                self.session = Some(Arc::new(session));
             }
             (number, _) => return Err(malformed(format_args!("call {number} is out of place"))),
         }
@@ -247,7 +292,7 @@ impl Connection {
         Ok(Session { caller: Arc::new(caller), outbox: Arc::clone(&self.outbox), unanswered: 0.into(), is_peer })
     }
 
-    async fn fail(self, exception: Exception) -> io::Result<()> {
+    async fn fail(&mut self, exception: Exception) -> io::Result<()> {
         let error = io::Error::other(exception.message.clone());
         call::send_failure(&self.outbox, frame::INVALID_ID, Outcome::Fatal, exception);
         let mut batch = Vec::new();
@@ -255,7 +300,7 @@ impl Connection {
         self.close(&batch).await.and(Err(error))
     }
 
-    async fn close(mut self, last_words: &[u8]) -> io::Result<()> {
+    async fn close(&mut self, last_words: &[u8]) -> io::Result<()> {
         let goodbye = async {
             self.stream.write_all(last_words).await?;
             self.stream.shutdown().await?;

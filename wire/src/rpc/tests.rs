@@ -174,3 +174,35 @@ async fn a_call_moves_on_under_its_id_from_a_standby_and_the_next_begins_where_i
     let _held = active.deletes.recv().await.unwrap();
     assert!(standby.deletes.is_empty());
 }
+
+#[tokio::test]
+async fn a_crowd_of_nodes_is_served_apart_until_the_server_stops() {
+    /// Says whether it runs in the annex.
+    struct Whereabouts;
+
+    impl Service for Whereabouts {
+        fn call(self: Arc<Self>, call: Call<'_>) {
+            let result = std::thread::current().name() == Some(annex::THREAD_NAME);
+            call.answer(|_: IsFileClosedRequest, _| Ok(Verdict { result }));
+        }
+    }
+
+    for (audience, apart_count) in [(Audience::Files, 0), (Audience::Nodes, 3)] {
+        let listener = howdah_gate::listen(([127, 0, 0, 1], 0).into()).unwrap();
+        let (address, stop) = (listener.local_addr().unwrap().to_string(), CancellationToken::new());
+        let mut router = Router::new();
+        router.mount(IsFileClosedRequest::PROTOCOL, audience, Arc::new(Whereabouts));
+        let server = tokio::spawn(serve(listener, router, Gate::default(), stop.clone()));
+        let connect = |_| Client::new(&*address, "ada").with_patience(std::time::Duration::ZERO);
+        let clients = Vec::from_iter((0..annex::NODES_AMONG_CLIENTS_MAX + 3).map(connect));
+        for _ in 0..2 {
+            let answers = futures_util::future::join_all(clients.iter().map(|client| is_called(client, ""))).await;
+            assert_eq!(answers.into_iter().filter(|&is_apart| is_apart).count(), apart_count);
+        }
+        stop.cancel();
+        server.await.unwrap();
+        for client in clients {
+            assert!(client.call(&IsFileClosedRequest::default()).await.is_err());
+        }
+    }
+}
