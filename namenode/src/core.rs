@@ -102,7 +102,7 @@ impl Core {
 
     pub(crate) fn run_command(&self, command: Command) -> impl Future<Output = Result<Outcome, Exception>> + use<> {
         let (sender, outcome) = oneshot::channel();
-        self.queue.submit(command, Box::new(|outcome, _, _| drop(sender.send(outcome))));
+        self.queue.submit(&command, Box::new(|outcome, _, _| drop(sender.send(outcome))));
         async { outcome.await.unwrap_or_else(|_| Err(deposed())) }
     }
 

@@ -18,6 +18,7 @@ mod cores;
 mod duties;
 mod ids;
 mod options;
+mod packed;
 mod queue;
 mod rests;
 mod room;

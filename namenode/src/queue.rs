@@ -1,4 +1,7 @@
 //! Commands that wait to be proposed, gathered into groups. A group becomes one entry of the log.
+//!
+//! Only a command's bytes travel. So a leader applies exactly what its followers do, and the command's allocations stay
+//! with the thread that made them: freeing one on another core costs more than decoding it again.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -25,13 +28,14 @@ pub(crate) type Answer = Box<dyn FnOnce(Result<Outcome, Exception>, &State, &Cor
 
 pub(crate) struct Group {
     pub(crate) encoded: Vec<u8>,
-    pub(crate) commands: Vec<(Command, Answer)>,
+    /// One for each command.
+    pub(crate) answers: Vec<Answer>,
 }
 
 impl Group {
     fn with_room_for(count: usize) -> Self {
         let count = count.min(COMMANDS_PER_GROUP_MAX);
-        Self { encoded: Vec::with_capacity(count * COMMAND_BYTES_USUAL), commands: Vec::with_capacity(count) }
+        Self { encoded: Vec::with_capacity(count * COMMAND_BYTES_USUAL), answers: Vec::with_capacity(count) }
     }
 }
 
@@ -45,13 +49,13 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub(crate) fn submit(&self, command: Command, answer: Answer) {
+    pub(crate) fn submit(&self, command: &Command, answer: Answer) {
         let (groups, closed) = &mut *self.gathering.lock();
         if *closed {
             return;
         }
         let has_room =
-            |group: &Group| group.commands.len() < COMMANDS_PER_GROUP_MAX && group.encoded.len() < GROUP_BYTES_TARGET;
+            |group: &Group| group.answers.len() < COMMANDS_PER_GROUP_MAX && group.encoded.len() < GROUP_BYTES_TARGET;
         if groups.is_empty() {
             self.changed.notify_one();
         }
@@ -59,8 +63,8 @@ impl Queue {
             groups.push(Group::with_room_for(self.last_count.load(Relaxed)));
         }
         let group = groups.last_mut().expect("there is one with room");
-        store::encode(&command, &mut group.encoded);
-        group.commands.push((command, answer));
+        store::encode(command, &mut group.encoded);
+        group.answers.push(answer);
     }
 
     /// Takes no more commands.
@@ -74,7 +78,7 @@ impl Queue {
         loop {
             match &mut *self.gathering.lock() {
                 (groups, _) if !groups.is_empty() => {
-                    self.last_count.store(groups[0].commands.len(), Relaxed);
+                    self.last_count.store(groups[0].answers.len(), Relaxed);
                     return Some(std::mem::take(groups));
                 }
                 (_, true) => return None,

@@ -8,6 +8,7 @@
 
 use std::{
     collections::{VecDeque, hash_map::Entry},
+    hint::black_box,
     marker::PhantomData,
     sync::Arc,
 };
@@ -23,12 +24,18 @@ pub(crate) trait Rows: Clone + Default {
     fn insert(&mut self, rank: usize, row: Self::Row);
     fn remove(&mut self, rank: usize) -> Self::Row;
     fn shrink_to_fit(&mut self);
+    /// Reads the memory in which the row is, or would be.
+    fn touch(&self, _rank: usize) {}
 }
 
 impl<T: Clone> Rows for Vec<T> {
     type Row = T;
 
     fn insert(&mut self, rank: usize, row: T) {
+        if self.len() == self.capacity() {
+            // Rows may come in any order, and then nothing tells when to give back what doubling has wasted.
+            self.reserve_exact(self.len().clamp(4, 32).min(PAGE_ROWS as usize - self.len()));
+        }
         self.insert(rank, row);
     }
 
@@ -38,6 +45,10 @@ impl<T: Clone> Rows for Vec<T> {
 
     fn shrink_to_fit(&mut self) {
         self.shrink_to_fit();
+    }
+
+    fn touch(&self, rank: usize) {
+        black_box(self.get(rank).cloned());
     }
 }
 
@@ -180,6 +191,13 @@ impl<K: Into<u64> + TryFrom<u64>, R: Rows> Table<K, R> {
         let page = Arc::make_mut(self.pages.get_mut(&number).filter(|page| page.has(slot))?);
         let rank = page.rank(slot);
         Some((&mut page.rows, rank))
+    }
+
+    /// Brings rows into the processor's cache. Each stage is a short loop of its own, whose misses overlap.
+    pub(crate) fn prefetch(&self, keys: impl Iterator<Item = K>) {
+        let pages = keys.map(address).filter_map(|(number, slot)| Some((&**self.pages.get(&number)?, slot)));
+        let ranks = Vec::from_iter(pages).into_iter().map(|(page, slot)| (&page.rows, page.rank(slot)));
+        Vec::from_iter(ranks).into_iter().for_each(|(rows, rank)| rows.touch(rank));
     }
 
     /// Adds a row under a key that has none.

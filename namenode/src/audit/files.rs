@@ -14,6 +14,8 @@ const NAME: &str = "hdfs-audit.log";
 const FILES: u64 = 8;
 /// The last of a disk is for the journal, which must be able to record deletes.
 const FREE_BYTES_MIN: u64 = 32 << 20;
+/// A larger write gets larger pages of cache, which a hypervisor is more likely to have taken back.
+const WRITE_BYTES_MAX: usize = 64 << 10;
 
 pub(super) struct Files {
     directory: PathBuf,
@@ -40,7 +42,8 @@ impl Files {
             }
             let last = ((self.file_bytes_max - length_bytes) as usize).min(lines.len()) - 1;
             let end = memchr::memchr(b'\n', &lines[last..]).map_or(lines.len(), |rest| last + rest + 1);
-            file.write_all(&lines[..end]).inspect_err(|_| drop(file.set_len(length_bytes)))?;
+            let written = lines[..end].chunks(WRITE_BYTES_MAX).try_for_each(|piece| file.write_all(piece));
+            written.inspect_err(|_| drop(file.set_len(length_bytes)))?;
             lines = &lines[end..];
         }
         Ok(())

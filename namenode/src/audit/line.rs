@@ -1,6 +1,6 @@
 //! An entry of the audit log, and its line. Whatever a user chose is escaped, so it cannot forge a field or a line.
 
-use std::{fmt::Write, net::IpAddr, sync::Arc};
+use std::{fmt::Write, net::IpAddr};
 
 use howdah_wire::mode;
 use jiff::Timestamp;
@@ -15,26 +15,19 @@ pub(crate) struct Subject {
 }
 
 /// Those of a path, just after a change.
-pub(crate) struct Permissions {
-    pub(crate) owner: Arc<str>,
-    pub(crate) group: Arc<str>,
+pub(crate) struct Permissions<'a> {
+    pub(crate) owner: &'a str,
+    pub(crate) group: &'a str,
     pub(crate) mode: u16,
 }
 
-pub(crate) struct Entry {
+pub(crate) struct Entry<'a> {
     pub(crate) time_ms: u64,
     pub(crate) is_allowed: bool,
-    pub(crate) user: Arc<str>,
+    pub(crate) user: &'a str,
     pub(crate) address: IpAddr,
     pub(crate) subject: Subject,
-    pub(crate) permissions: Option<Permissions>,
-}
-
-impl Entry {
-    pub(super) fn size_bytes(&self) -> usize {
-        let Subject { source, destination, .. } = &self.subject;
-        size_of::<Self>() + source.iter().chain(destination).map(String::len).sum::<usize>()
-    }
+    pub(crate) permissions: Option<Permissions<'a>>,
 }
 
 /// Lines on their way to the file.
@@ -47,11 +40,11 @@ pub(super) struct Lines {
 }
 
 impl Lines {
-    pub(super) fn push(&mut self, entry: &Entry) {
+    pub(super) fn push(&mut self, entry: &Entry<'_>) {
         self.push_time(entry.time_ms);
         let (text, subject) = (&mut self.text, &entry.subject);
         text.extend([" INFO FSNamesystem.audit: allowed=", if entry.is_allowed { "true" } else { "false" }, "\tugi="]);
-        escape(text, &entry.user);
+        escape(text, entry.user);
         let address = remembered(&mut self.address, entry.address, || entry.address.to_canonical().to_string());
         text.extend([" (auth:SIMPLE)\tip=/", address, "\tcmd=", subject.command]);
         for (label, path) in [("\tsrc=", &subject.source), ("\tdst=", &subject.destination)] {
@@ -62,7 +55,7 @@ impl Lines {
         match &entry.permissions {
             None => text.push_str("null"),
             Some(permissions) => {
-                for name in [&permissions.owner, &permissions.group] {
+                for name in [permissions.owner, permissions.group] {
                     escape(text, name);
                     text.push(':');
                 }
@@ -75,6 +68,10 @@ impl Lines {
     pub(super) fn push_gap(&mut self, dropped: u64) {
         self.push_time(now_ms());
         let _ = writeln!(self.text, " WARN FSNamesystem.audit: {dropped} entries were dropped");
+    }
+
+    pub(super) fn size_bytes(&self) -> usize {
+        self.text.len()
     }
 
     pub(super) fn take(&mut self) -> String {
@@ -97,7 +94,8 @@ fn remembered<K: PartialEq>(last: &mut Option<(K, String)>, key: K, show: impl F
 /// As in a Java string literal, which is what readers of Hadoop's log undo.
 fn escape(line: &mut String, text: &str) {
     let is_plain = |character: char| matches!(character, ' '..='~') && !matches!(character, '"' | '\\');
-    if text.bytes().all(|byte| is_plain(byte.into())) {
+    // Without an early exit, this is done many bytes at a time.
+    if text.bytes().fold(true, |so_far, byte| so_far & is_plain(byte.into())) {
         return line.push_str(text);
     }
     for character in text.chars() {
@@ -117,14 +115,14 @@ fn escape(line: &mut String, text: &str) {
 pub(super) mod tests {
     use super::*;
 
-    pub(in crate::audit) fn entry(user: &str, path: &str) -> Entry {
+    pub(in crate::audit) fn entry<'a>(user: &'a str, path: &str) -> Entry<'a> {
         Entry {
             time_ms: 86_400_007,
             is_allowed: true,
-            user: user.into(),
+            user,
             address: [10, 0, 0, 1].into(),
             subject: Subject { command: "create", source: Some(path.to_owned()), destination: None },
-            permissions: Some(Permissions { owner: user.into(), group: "staff".into(), mode: 0o640 }),
+            permissions: Some(Permissions { owner: user, group: "staff", mode: 0o640 }),
         }
     }
 

@@ -1,6 +1,6 @@
 //! The audit log: who did what to which path, in Hadoop's line format.
 //!
-//! A call only queues its entry, and a thread of its own formats and writes it. No call waits for the log: when the
+//! A call only queues its line, and a thread of its own writes it. No call waits for the log: when the
 //! queue is full or the disk refuses, entries are dropped and counted, and the log says how many. It is not synced.
 
 mod files;
@@ -43,8 +43,8 @@ pub(crate) struct AuditLog {
 
 #[derive(Default)]
 struct Queue {
-    entries: Vec<Entry>,
-    bytes: usize,
+    lines: Lines,
+    entry_count: u64,
     is_closed: bool,
 }
 
@@ -67,15 +67,15 @@ impl AuditLog {
         })
     }
 
-    pub(crate) fn add(&self, entry: Entry) {
+    pub(crate) fn add(&self, entry: &Entry<'_>) {
         let mut queue = self.queue.lock();
-        if queue.bytes >= QUEUED_BYTES_MAX {
+        if queue.lines.size_bytes() >= QUEUED_BYTES_MAX {
             self.dropped.fetch_add(1, Ordering::Relaxed);
             return;
         }
-        queue.bytes += entry.size_bytes();
-        queue.entries.push(entry);
-        if queue.entries.len() == 1 {
+        queue.lines.push(entry);
+        queue.entry_count += 1;
+        if queue.entry_count == 1 {
             self.changed.notify_one();
         }
     }
@@ -93,11 +93,10 @@ impl AuditLog {
 
     /// The body of the writer's thread.
     pub(crate) fn run(&self, check_room: impl Fn() -> std::io::Result<()>) {
-        let (mut files, mut lines) = (Files::new(self.directory.clone(), self.bytes_max), Lines::default());
+        let mut files = Files::new(self.directory.clone(), self.bytes_max);
         let (mut confessed, mut is_failing) = (0, false);
-        while let Some(entries) = self.take() {
+        while let Some((mut lines, entry_count)) = self.take() {
             let dropped = self.dropped();
-            entries.iter().for_each(|entry| lines.push(entry));
             if dropped > confessed {
                 lines.push_gap(dropped - confessed);
             }
@@ -106,7 +105,7 @@ impl AuditLog {
             match &written {
                 Ok(()) => confessed = dropped,
                 Err(error) => {
-                    self.dropped.fetch_add(entries.len() as u64, Ordering::Relaxed);
+                    self.dropped.fetch_add(entry_count, Ordering::Relaxed);
                     if !is_failing {
                         tracing::warn!(directory = %self.directory.display(), %error, "cannot write the audit log");
                     }
@@ -116,13 +115,12 @@ impl AuditLog {
         }
     }
 
-    /// Waits for entries, unless there will be no more.
-    fn take(&self) -> Option<Vec<Entry>> {
+    /// Waits for lines, unless there will be no more. Also says how many they are.
+    fn take(&self) -> Option<(Lines, u64)> {
         let mut queue = self.queue.lock();
-        self.changed.wait_while(&mut queue, |queue| queue.entries.is_empty() && !queue.is_closed);
+        self.changed.wait_while(&mut queue, |queue| queue.entry_count == 0 && !queue.is_closed);
         self.changed.wait_while_for(&mut queue, |queue| !queue.is_closed, GATHERING_TIME);
-        queue.bytes = 0;
-        Some(std::mem::take(&mut queue.entries)).filter(|entries| !entries.is_empty())
+        (queue.entry_count > 0).then(|| (std::mem::take(&mut queue.lines), std::mem::take(&mut queue.entry_count)))
     }
 }
 
@@ -135,7 +133,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let log = AuditLog::new(&Settings::default(), root.path()).unwrap();
         let long_path = "/".repeat(QUEUED_BYTES_MAX / 2);
-        (0..5).for_each(|_| log.add(entry("ada", &long_path)));
+        (0..5).for_each(|_| log.add(&entry("ada", &long_path)));
         log.close();
         log.run(|| Ok(()));
         let text = std::fs::read_to_string(root.path().join("audit/hdfs-audit.log")).unwrap();

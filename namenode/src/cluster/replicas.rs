@@ -73,6 +73,10 @@ impl Replicas {
         inline.iter().chain(further).copied().filter(|&node| node != NOBODY)
     }
 
+    pub(super) fn prefetch(&self, blocks: impl Iterator<Item = BlockId>) {
+        self.holders.prefetch(blocks);
+    }
+
     pub(super) fn is_holder(&self, block: BlockId, node: NodeId) -> bool {
         self.holders(block).any(|holder| holder == node)
     }

@@ -73,6 +73,8 @@ impl Cluster {
         node.last_contact = now;
         // A survey follows the full report.
         let is_news = node.has_reported;
+        let entries = Vec::from_iter(entries);
+        self.prefetch(state, &entries);
         for Entry(statement) in entries {
             let block = match statement {
                 Statement::Dropped(block) => {
@@ -111,6 +113,16 @@ impl Cluster {
             }
         }
         Ok(self.registered(registration)?.1.orders_pending() > 0)
+    }
+
+    /// A node's blocks lie far apart, so cache misses would be most of the work.
+    fn prefetch(&self, state: &State, entries: &[Entry]) {
+        let blocks = entries.iter().filter_map(|entry| match entry.0 {
+            Statement::Holds(version, _) => Some(version.id),
+            _ => None,
+        });
+        state.files.blocks.prefetch(blocks.clone());
+        self.replicas.prefetch(blocks);
     }
 
     fn handle_replica(&mut self, state: &State, claim: Claim) {

@@ -52,13 +52,12 @@ impl Machine {
             EntryPayload::Normal(Proposal { waiting: Some(waiting), .. }) => std::mem::take(&mut *waiting.lock()),
             _ => Vec::new(),
         };
-        let mut state = core.state.write();
-        if waiting.is_empty() {
-            stored.replay(&mut state)?;
-        } else {
-            waiting.into_iter().for_each(|(command, answer)| answer(state.apply(&command), &state, core));
-            state.note_entry(stored.id, None);
-        }
+        let (mut state, mut answers) = (core.state.write(), waiting.into_iter());
+        stored.apply(&mut state, |outcome, state| {
+            if let Some(answer) = answers.next() {
+                answer(outcome, state, core);
+            }
+        })?;
         // Under the same lock, so that no reader sees a finished block without its replicas.
         let mut events = state.take_events().peekable();
         if events.peek().is_some() {

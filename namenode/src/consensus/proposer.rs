@@ -45,8 +45,8 @@ impl Consensus {
             return self.refuse(groups, &error);
         }
         let mut round = Round(Vec::new());
-        let proposals = groups.into_iter().map(|Group { encoded, commands }| {
-            let waiting = Arc::new(commands.into());
+        let proposals = groups.into_iter().map(|Group { encoded, answers }| {
+            let waiting = Arc::new(answers.into());
             round.0.push(Arc::clone(&waiting));
             Proposal { commands: Commands(encoded.into()), waiting: Some(waiting) }
         });
@@ -63,7 +63,7 @@ impl Consensus {
         let trash = howdah_disk::is_full(error)
             .then(|| format!("; free some space (the trash holds {} bytes)", state.trash_bytes()));
         let refusal = Kind::Io.because(cause + &trash.unwrap_or_default());
-        let commands = groups.into_iter().flat_map(|group| group.commands);
-        commands.for_each(|(_, answer)| answer(Err(refusal.clone()), &state, &self.core));
+        let answers = groups.into_iter().flat_map(|group| group.answers);
+        answers.for_each(|answer| answer(Err(refusal.clone()), &state, &self.core));
     }
 }

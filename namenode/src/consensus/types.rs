@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     queue::Answer,
-    state::{Command, EntryId, Peer, PeerId, Progress, Roster},
+    state::{EntryId, Peer, PeerId, Progress, Roster},
     store::{self, Commands, Content},
 };
 
@@ -20,8 +20,8 @@ pub(super) type Vote = alias::VoteOf<Types>;
 pub(super) type Membership = openraft::Membership<PeerId, Peer>;
 pub(super) type StoredMembership = alias::StoredMembershipOf<Types>;
 
-/// A group's commands, with those who wait for them. Whoever takes them out answers them, or drops them.
-pub(super) type Waiting = Arc<Mutex<Vec<(Command, Answer)>>>;
+/// Those who wait for a group's commands. Whoever takes them out answers them, or drops them.
+pub(super) type Waiting = Arc<Mutex<Vec<Answer>>>;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Proposal {

@@ -89,7 +89,7 @@ fn listable(state: &State, visitor: Visitor<'_>, path: &DfsPath) -> Read<InodeId
 pub(super) fn inspect_file(core: &Core, request: InspectFileRequest, caller: &Caller) -> Read<FileLayout> {
     visit(core, caller, request.path, |state, visitor, path| {
         let file = visitor.file(path, Access::READ)?;
-        let (ids, lease) = (state.files.blocks_of(file, state.tree.inode(file)), state.files.leases.get(file));
+        let (ids, lease) = (state.blocks_of(file), state.files.leases.get(file));
         let (earlier, rest) = ids.split_at(ids.len().saturating_sub(1).min(request.first_block as usize));
         let (holder, cluster) = (lease.filter(|_| visitor.is_superuser()), core.cluster.read());
         let (inspector, limit) = (Inspector::new(state, &cluster), request.limit.min(BLOCKS_PER_PAGE_MAX));

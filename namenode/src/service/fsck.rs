@@ -98,9 +98,9 @@ impl<'a> Inspector<'a> {
                 visitor.require(id, Access::READ)?;
                 self.count(id, request, &mut totals)
             };
-            steps += (1 + self.blocks_of(id).len()) * if is_listed { STEPS_PER_DESCRIPTION } else { 1 };
+            steps += (1 + self.state.blocks_of(id).len()) * if is_listed { STEPS_PER_DESCRIPTION } else { 1 };
             if is_listed {
-                let blocks = self.blocks_of(id).iter().map(|&block| self.block(block)).collect();
+                let blocks = self.state.blocks_of(id).iter().map(|&block| self.block(block)).collect();
                 files.push(FileHealth { blocks, ..self.summary(id) });
             }
             if steps >= STEPS_PER_PAGE && id != top {
@@ -116,7 +116,7 @@ impl<'a> Inspector<'a> {
     /// Adds a file to the totals, and says whether it is to be listed.
     fn count(&self, file: InodeId, request: &CheckFilesRequest, totals: &mut CheckTotals) -> bool {
         let add = |total: &mut u64, amount: u64| *total = total.wrapping_add(amount);
-        let (files, blocks) = (&self.state.files, self.blocks_of(file).len() as u64);
+        let (files, blocks) = (&self.state.files, self.state.blocks_of(file).len() as u64);
         let length_bytes = files.length_bytes(file, self.state.tree.inode(file));
         if request.skips_open_files && files.leases.get(file).is_some() {
             add(&mut totals.skipped_files, 1);
@@ -208,12 +208,9 @@ impl<'a> Inspector<'a> {
         })
     }
 
-    fn blocks_of(&self, id: InodeId) -> &'a [BlockId] {
-        self.state.files.blocks_of(id, self.state.tree.inode(id))
-    }
-
     fn finished_blocks(&self, file: InodeId) -> impl Iterator<Item = (BlockId, cluster::BlockHealth)> {
-        let blocks = self.blocks_of(file).iter().map(|&id| (id, self.cluster.block_health(self.state, id, self.now)));
+        let blocks =
+            self.state.blocks_of(file).into_ids().map(|id| (id, self.cluster.block_health(self.state, id, self.now)));
         blocks.filter(|(_, block)| !block.is_open)
     }
 }

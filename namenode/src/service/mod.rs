@@ -72,7 +72,7 @@ fn submit<R: Message + 'static>(
     match operation.and_then(|operation| command(core, reply.caller(), reply.call_id(), operation)) {
         Err(exception) => reply.send(Err(exception)),
         Ok(command) => core.queue.submit(
-            command,
+            &command,
             Box::new(|outcome, state, core| match outcome {
                 Ok(outcome) => reply.send_applied(respond(outcome, state, core), outcome, state, core),
                 Err(exception) => reply.send_at_once(Err(exception)),

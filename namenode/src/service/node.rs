@@ -40,7 +40,7 @@ const DELAY_PER_NODE: Duration = Duration::from_millis(1);
 const ADMISSION_TIME_MAX: Duration = Duration::from_millis(500);
 const ADMISSION_CHECK_INTERVAL: Duration = Duration::from_millis(2);
 /// Clients and commands get the locks between two steps.
-const ENTRIES_PER_STEP_MAX: usize = 256;
+const ENTRIES_PER_STEP_MAX: usize = 128;
 
 pub(super) struct NodeService {
     core: Arc<Core>,
@@ -189,6 +189,8 @@ impl NodeService {
             if entries.peek().is_none() {
                 break has_orders;
             }
+            // A client's thread that waits for this core would otherwise do so until the end of a time slice.
+            std::thread::yield_now();
             tokio::task::yield_now().await;
         };
         if has_orders {

@@ -11,14 +11,18 @@ use howdah_wire::{
     rpc::{self, Call, CallId, Caller, Method},
 };
 use prost::Message;
+use smallvec::SmallVec;
 
 use super::subject::{self, Effect};
 use crate::{
     activity::Activity,
     audit::{Entry, Level, Permissions, Subject},
     core::{Core, now_ms},
-    state::{Intent, Outcome, State},
+    state::{Intent, Outcome, Profile, State},
 };
+
+/// Most requests are smaller. One that fits inside its [`Reply`] is not an allocation that another thread must free.
+const INLINE_REQUEST_BYTES: usize = 176;
 
 /// Answers at once a call that changes nothing.
 pub(super) fn answer<M: Method>(
@@ -40,7 +44,7 @@ pub(super) fn answer<M: Method>(
         if is_logged(activity, Effect::Looks, &result)
             && let Some((_, subject)) = subject::of(M::NAME, body)
         {
-            activity.audit.add(entry(caller, result.is_ok(), subject, None));
+            activity.audit.add(&entry(caller, result.is_ok(), subject, None));
         }
         result
     });
@@ -49,9 +53,9 @@ pub(super) fn answer<M: Method>(
 /// Hands over the request with the means to answer it later.
 pub(super) fn defer<M: Method>(core: &Arc<Core>, call: Call<'_>, handle: impl FnOnce(M, Reply<M::Response>)) {
     let (began, tenure) = (Instant::now(), core.standing.tenure());
-    let subject = (core.activity.audit.level > Level::Off).then(|| subject::of(M::NAME, call.body())).flatten();
+    let (meter, method, body) = (Activity::meter::<M>, M::NAME, SmallVec::from_slice(call.body()));
     call.defer(|request, inner| {
-        handle(request, Reply { inner, core: Arc::clone(core), tenure, meter: Activity::meter::<M>, began, subject })
+        handle(request, Reply { inner, core: Arc::clone(core), tenure, meter, began, method, body })
     });
 }
 
@@ -63,7 +67,9 @@ pub(super) struct Reply<R> {
     tenure: u64,
     meter: fn(&Activity) -> &Meter,
     began: Instant,
-    subject: Option<(Effect, Subject)>,
+    /// The request, for the audit log.
+    method: &'static str,
+    body: SmallVec<[u8; INLINE_REQUEST_BYTES]>,
 }
 
 impl<R: Message + 'static> Reply<R> {
@@ -77,31 +83,39 @@ impl<R: Message + 'static> Reply<R> {
 
     pub(super) fn send(self, result: Result<R, Exception>) {
         if self.core.standing.is_alone() {
-            return self.finish(result, None);
+            return self.send_at_once(result);
         }
         let (core, tenure) = (Arc::clone(&self.core), self.tenure);
-        core.standing.doubt(tenure, Box::new(move |verdict| self.finish(verdict.and(result), None)));
+        core.standing.doubt(tenure, Box::new(move |verdict| self.send_at_once(verdict.and(result))));
     }
 
     /// Answers a command that has failed, or a call that is about this NameNode alone.
     pub(super) fn send_at_once(self, result: Result<R, Exception>) {
-        self.finish(result, None);
+        self.audit(&result, |_| None);
+        self.finish(result);
     }
 
     /// Answers a command that has just left `state` behind.
-    pub(super) fn send_applied(mut self, result: Result<R, Exception>, outcome: Outcome, state: &State, core: &Core) {
-        self.subject.take_if(|_| outcome == Outcome::Declined);
-        let shown = self.subject.as_ref().filter(|(effect, _)| *effect == Effect::Shapes);
-        let permissions = shown.and_then(|(_, subject)| permissions(subject, outcome, state, core));
-        self.finish(result, permissions);
+    pub(super) fn send_applied(self, result: Result<R, Exception>, outcome: Outcome, state: &State, core: &Core) {
+        if outcome != Outcome::Declined {
+            self.audit(&result, |subject| profile(subject, outcome, state, core));
+        }
+        self.finish(result);
     }
 
-    fn finish(self, result: Result<R, Exception>, permissions: Option<Permissions>) {
-        (self.meter)(&self.core.activity).record(self.began.elapsed(), result.is_err());
-        if let Some((_, subject)) = self.subject.filter(|&(effect, _)| is_logged(&self.core.activity, effect, &result))
+    fn audit<'s>(&self, result: &Result<R, Exception>, profile: impl FnOnce(&Subject) -> Option<&'s Profile>) {
+        let activity = &self.core.activity;
+        if is_logged(activity, Effect::Changes, result)
+            && let Some((effect, subject)) = subject::of(self.method, &self.body)
+            && is_logged(activity, effect, result)
         {
-            self.core.activity.audit.add(entry(self.inner.caller(), result.is_ok(), subject, permissions));
+            let profile = (effect == Effect::Shapes).then(|| profile(&subject)).flatten();
+            activity.audit.add(&entry(self.caller(), result.is_ok(), subject, profile));
         }
+    }
+
+    fn finish(self, result: Result<R, Exception>) {
+        (self.meter)(&self.core.activity).record(self.began.elapsed(), result.is_err());
         self.inner.send(result);
     }
 }
@@ -114,12 +128,12 @@ fn is_logged<R>(activity: &Activity, effect: Effect, result: &Result<R, Exceptio
     }
 }
 
-fn entry(caller: &Caller, is_allowed: bool, subject: Subject, permissions: Option<Permissions>) -> Entry {
-    let (user, address) = (Arc::clone(&caller.user), caller.address.ip());
-    Entry { time_ms: now_ms(), is_allowed, user, address, subject, permissions }
+fn entry<'a>(caller: &'a Caller, is_allowed: bool, subject: Subject, profile: Option<&'a Profile>) -> Entry<'a> {
+    let permissions = profile.map(|Profile { owner, group, mode, .. }| Permissions { owner, group, mode: *mode });
+    Entry { time_ms: now_ms(), is_allowed, user: &caller.user, address: caller.address.ip(), subject, permissions }
 }
 
-fn permissions(subject: &Subject, outcome: Outcome, state: &State, core: &Core) -> Option<Permissions> {
+fn profile<'s>(subject: &Subject, outcome: Outcome, state: &'s State, core: &Core) -> Option<&'s Profile> {
     let id = match outcome {
         Outcome::File(file) => state.tree.root_of(file).and(Some(file))?,
         _ => {
@@ -127,6 +141,5 @@ fn permissions(subject: &Subject, outcome: Outcome, state: &State, core: &Core) 
             state.visit(&core.users.system()).resolve(&path, Intent::Find).ok()?.target()?
         }
     };
-    let profile = state.tree.profile(id);
-    Some(Permissions { owner: Arc::clone(&profile.owner), group: Arc::clone(&profile.group), mode: profile.mode })
+    Some(state.tree.profile(id))
 }

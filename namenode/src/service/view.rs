@@ -141,7 +141,7 @@ impl<'a> Locator<'a> {
         let is_unfinished = files.pipeline(file).is_some();
 
         let (mut blocks, mut offset) = (Vec::new(), 0);
-        for &id in files.blocks_of(file, inode) {
+        for id in files.blocks_of(file, inode).into_ids() {
             let block = files.version(id);
             let end = offset + block.length.get();
             if offset >= range.end && offset > range.start {

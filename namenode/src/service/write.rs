@@ -114,7 +114,7 @@ fn next_pipeline(
     let cluster = core.cluster.read();
     let file = state.leased_file(user, writer)?;
     let limit = core.options.blocks_per_file_max;
-    if state.files.blocks_of(file, state.tree.inode(file)).len() >= limit {
+    if state.blocks_of(file).len() >= limit {
         return Err(Kind::Io.because(format!(
             "{path} has reached the limit on maximum number of blocks ({BLOCKS_PER_FILE_MAX_KEY}={limit}); use larger blocks"
         )));

@@ -111,9 +111,8 @@ impl World {
     /// The finished blocks of a file, each with the bytes that it must have.
     pub(super) fn blocks_at_rest(&self, file: InodeId) -> Vec<(BlockVersion, Vec<u8>)> {
         let (state, mut rest) = (&self.group.leader().state, &self.clients.files[&file].content[..]);
-        let blocks =
-            state.files.blocks_of(file, state.tree.inode(file)).iter().filter(|&&id| state.file_at_rest(id).is_some());
-        let with_bytes = |&id| {
+        let blocks = state.blocks_of(file).into_ids().filter(|&id| state.file_at_rest(id).is_some());
+        let with_bytes = |id| {
             let block = state.files.version(id);
             (
                 block,

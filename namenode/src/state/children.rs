@@ -25,6 +25,11 @@ pub(crate) fn listing_order(mut left: &[u8], mut right: &[u8]) -> Ordering {
     left.iter().map(|byte| byte.cast_signed()).cmp(right.iter().map(|byte| byte.cast_signed()))
 }
 
+/// The start of a name as a number, which is never above that of a name that is listed later.
+fn head(name: &[u8]) -> u64 {
+    name.iter().zip((0..8).rev()).map(|(&byte, place)| u64::from(byte ^ 0x80) << (8 * place)).sum()
+}
+
 /// Finds the name of an inode.
 pub(crate) trait Names {
     fn name(&self, id: InodeId) -> &str;
@@ -55,13 +60,22 @@ pub(crate) struct Children {
 impl Children {
     /// Builds from entries with distinct names, in any order.
     pub(crate) fn from_unsorted(ids: &[InodeId], names: &impl Names) -> Self {
-        let mut named: Vec<(&str, InodeId)> = ids.iter().map(|&id| (names.name(id), id)).collect();
-        named.sort_unstable_by(|left, right| listing_order(left.0.as_bytes(), right.0.as_bytes()));
-        let leaf = |run: &[(&str, InodeId)]| Leaf {
-            floor: run[0].0.into(),
-            entries: run.iter().map(|&(name, id)| Entry { id, hash: hash(name) }).collect(),
+        let named = Vec::from_iter(ids.iter().map(|&id| names.name(id)));
+        let shared = named.iter().fold(named.first().map_or(&[][..], |first| first.as_bytes()), |shared, name| {
+            &shared[..shared.iter().zip(name.bytes()).take_while(|&(&ours, theirs)| ours == theirs).count()]
+        });
+        // Sorting numbers is several times as quick, and leaves few ties.
+        let mut order = Vec::from_iter(named.iter().map(|name| head(&name.as_bytes()[shared.len()..])).zip(0..));
+        order.sort_unstable_by_key(|&(head, _)| head);
+        let name_at = |&(_, index): &(u64, usize)| named[index].as_bytes();
+        for ties in order.chunk_by_mut(|left, right| left.0 == right.0) {
+            ties.sort_unstable_by(|left, right| listing_order(name_at(left), name_at(right)));
+        }
+        let leaf = |run: &[(u64, usize)]| Leaf {
+            floor: named[run[0].1].into(),
+            entries: run.iter().map(|&(_, index)| Entry { id: ids[index], hash: hash(named[index]) }).collect(),
         };
-        Self { leaves: named.chunks(LEAF_ENTRIES_MAX).map(leaf).collect(), len: ids.len() }
+        Self { leaves: order.chunks(LEAF_ENTRIES_MAX).map(leaf).collect(), len: ids.len() }
     }
 
     pub(crate) fn len(&self) -> usize {

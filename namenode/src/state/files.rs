@@ -2,7 +2,7 @@
 //!
 //! A block belongs to exactly one file. Only the last block of an open or a stranded file can be unfinished.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{net::IpAddr, ops::Deref, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,15 +13,51 @@ use super::{
 };
 use crate::{
     ids::{BlockId, BlockLength, BlockVersion, GenerationStamp, InodeId, NodeId},
-    table::RowTable,
+    packed::{Numbers, Packed},
+    table::{RowTable, Table},
 };
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(crate) struct Block {
     pub(crate) file: InodeId,
     pub(crate) stamp: GenerationStamp,
     /// While the block is unfinished, the length that its writer last told of.
     pub(crate) length: BlockLength,
+}
+
+impl Numbers<3> for Block {
+    #[inline]
+    fn to_numbers(self) -> [u64; 3] {
+        [self.file.get(), self.stamp.get(), self.length.get()]
+    }
+
+    #[inline]
+    fn from_numbers([file, stamp, length]: [u64; 3]) -> Self {
+        Self { file: InodeId::new(file), stamp: GenerationStamp::new(stamp), length: BlockLength::new(length) }
+    }
+}
+
+/// A file's blocks, in order.
+pub(crate) enum Blocks<'a> {
+    Lone(BlockId),
+    Listed(&'a [BlockId]),
+}
+
+impl Deref for Blocks<'_> {
+    type Target = [BlockId];
+
+    fn deref(&self) -> &[BlockId] {
+        match self {
+            Self::Lone(block) => std::slice::from_ref(block),
+            Self::Listed(blocks) => blocks,
+        }
+    }
+}
+
+impl Blocks<'_> {
+    pub(crate) fn into_ids(self) -> impl Iterator<Item = BlockId> {
+        (0..self.len()).map(move |index| self[index])
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,7 +102,7 @@ impl Lease {
 
 #[derive(Default)]
 pub(crate) struct Files {
-    pub(crate) blocks: RowTable<BlockId, Block>,
+    pub(crate) blocks: Table<BlockId, Packed<Block, 3>>,
     pub(super) lists: RowTable<InodeId, BlockList>,
     pub(crate) leases: RowTable<InodeId, Lease>,
     /// The recoveries of files that were closed while no node that could end their last block was left.
@@ -74,10 +110,11 @@ pub(crate) struct Files {
 }
 
 impl Files {
-    pub(crate) fn blocks_of<'a>(&'a self, file: InodeId, inode: &'a Inode) -> &'a [BlockId] {
-        match inode.content.into() {
-            Content::ManyBlocks => &self.list(file).blocks,
-            _ => inode.lone_block(),
+    pub(crate) fn blocks_of(&self, file: InodeId, inode: Inode) -> Blocks<'_> {
+        match inode.content {
+            Content::Directory | Content::NoBlocks => Blocks::Listed(&[]),
+            Content::OneBlock(block) => Blocks::Lone(block),
+            Content::ManyBlocks => Blocks::Listed(&self.list(file).blocks),
         }
     }
 
@@ -87,14 +124,14 @@ impl Files {
         BlockVersion { id, stamp: block.stamp, length: block.length }
     }
 
-    pub(crate) fn last_block(&self, file: InodeId, inode: &Inode) -> Option<BlockVersion> {
+    pub(crate) fn last_block(&self, file: InodeId, inode: Inode) -> Option<BlockVersion> {
         self.blocks_of(file, inode).last().map(|&id| self.version(id))
     }
 
     #[inline]
-    pub(crate) fn length_bytes(&self, file: InodeId, inode: &Inode) -> u64 {
+    pub(crate) fn length_bytes(&self, file: InodeId, inode: Inode) -> u64 {
         let length_of = |block| self.version(block).length.get();
-        match inode.content.into() {
+        match inode.content {
             Content::Directory | Content::NoBlocks => 0,
             Content::OneBlock(block) => length_of(block),
             Content::ManyBlocks => {
@@ -115,6 +152,11 @@ impl Files {
         if inode.is_directory() {
             return tree.directory(id).expect("every directory is indexed").totals;
         }
+        self.weight_of_file(tree, id, inode)
+    }
+
+    #[inline]
+    pub(super) fn weight_of_file(&self, tree: &Tree, id: InodeId, inode: Inode) -> Totals {
         let (profile, lease) = (tree.profiles.get(inode.profile), self.leases.get(id));
         let length_bytes = self.length_bytes(id, inode);
         let unfinished = lease.filter(|lease| lease.pipeline.is_some()).and_then(|_| self.last_block(id, inode));
@@ -129,9 +171,9 @@ impl Files {
     }
 
     pub(super) fn push_block(&mut self, file: InodeId, inode: &mut Inode, block: BlockVersion) {
-        let leading_bytes = self.length_bytes(file, inode);
+        let leading_bytes = self.length_bytes(file, *inode);
         self.blocks.insert(block.id, Block { file, stamp: block.stamp, length: block.length });
-        let content = match inode.content.into() {
+        let content = match inode.content {
             Content::Directory => unreachable!("a directory has no lease"),
             Content::NoBlocks => Content::OneBlock(block.id),
             Content::OneBlock(first) => {
@@ -145,11 +187,11 @@ impl Files {
                 Content::ManyBlocks
             }
         };
-        inode.content = content.into();
+        inode.content = content;
     }
 
     pub(super) fn pop_block(&mut self, file: InodeId, inode: &mut Inode) -> Option<BlockVersion> {
-        let last = self.last_block(file, inode)?;
+        let last = self.last_block(file, *inode)?;
         self.blocks.remove(last.id);
         let content = match self.lists.get_mut(file) {
             None => Content::NoBlocks,
@@ -165,14 +207,13 @@ impl Files {
                 Content::ManyBlocks
             }
         };
-        inode.content = content.into();
+        inode.content = content;
         Some(last)
     }
 
     /// Gives the last block of its file a new stamp and length.
-    pub(super) fn revise_last_block(&mut self, version: BlockVersion) {
-        let block = self.blocks.get_mut(version.id).expect("a file's blocks exist");
-        (block.stamp, block.length) = (version.stamp, version.length);
+    pub(super) fn revise_last_block(&mut self, BlockVersion { id, stamp, length }: BlockVersion) {
+        self.blocks.edit(id, |block| Block { stamp, length, ..block });
     }
 
     fn list(&self, file: InodeId) -> &BlockList {

@@ -12,12 +12,10 @@ use super::State;
 
 const META_TABLE: u8 = 0;
 
-/// Calls a macro with the number and the place of each stored table.
+/// Calls a macro with the number and the place of each stored table. A number is never given to another layout.
 macro_rules! for_each_table {
     ($visit:ident) => {
-        $visit!(1, tree.inodes);
         $visit!(2, tree.profiles.table);
-        $visit!(3, files.blocks);
         $visit!(4, files.lists);
         $visit!(5, files.leases);
         $visit!(6, retries.calls.table);
@@ -25,6 +23,8 @@ macro_rules! for_each_table {
         $visit!(8, extras.xattrs);
         $visit!(9, extras.quotas);
         $visit!(10, files.stranded);
+        $visit!(11, tree.inodes);
+        $visit!(12, files.blocks);
     };
 }
 
@@ -96,7 +96,7 @@ impl Restorer {
 
     pub(crate) fn finish(self) -> State {
         let mut state = self.0.into_inner();
-        state.tree.reindex(|tree, file| state.files.weight(tree, file));
+        state.tree.reindex(|tree, file, inode| state.files.weight_of_file(tree, file, inode));
         state.retries.calls.reindex();
         state.retries.marks.reindex();
         state

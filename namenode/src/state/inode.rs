@@ -1,5 +1,5 @@
-//! How an inode is stored: 34 bytes and its name. What many inodes have in common is interned as a [`Profile`], and
-//! what few have lives in side tables under the inode's id.
+//! How an inode is stored: five packed numbers and its name. What many inodes have in common is interned as a
+//! [`Profile`], and what few have lives in side tables under the inode's id.
 
 use std::{ops::Range, sync::Arc};
 
@@ -9,24 +9,21 @@ use serde::{Deserialize, Serialize};
 use super::{acl::AclEntry, policy::UNSET};
 use crate::{
     ids::{BlockId, InodeId},
+    packed::{MARKS, Numbers, Packed},
     table::{RowTable, Rows},
 };
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[repr(Rust, packed(2))]
+#[derive(Clone, Copy)]
 pub(crate) struct Inode {
     /// A root is its own parent.
     pub(crate) parent: InodeId,
     pub(crate) profile: ProfileId,
     pub(crate) modified_ms: u64,
     pub(crate) accessed_ms: u64,
-    pub(crate) content: PackedContent,
+    pub(crate) content: Content,
 }
 
-// A full page is then exactly one of the allocator's sizes. Two more bytes would cost eight.
-const _: () = assert!(size_of::<Inode>() == 32);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Content {
     Directory,
     NoBlocks,
@@ -35,60 +32,41 @@ pub(crate) enum Content {
     ManyBlocks,
 }
 
-/// A [`Content`] in the room of a block's id. Ids count up, and never reach the three that stand for the other kinds.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "Content", into = "Content")]
-pub(crate) struct PackedContent(BlockId);
-
-impl PackedContent {
-    const DIRECTORY: Self = Self(BlockId::new((1 << 48) - 1));
-    const NO_BLOCKS: Self = Self(BlockId::new((1 << 48) - 2));
-    const MANY_BLOCKS: Self = Self(BlockId::new((1 << 48) - 3));
-}
-
-impl From<Content> for PackedContent {
-    #[inline]
-    fn from(content: Content) -> Self {
-        match content {
-            Content::Directory => Self::DIRECTORY,
-            Content::NoBlocks => Self::NO_BLOCKS,
-            Content::OneBlock(block) => Self(block),
-            Content::ManyBlocks => Self::MANY_BLOCKS,
-        }
-    }
-}
-
-impl From<PackedContent> for Content {
-    #[inline]
-    fn from(packed: PackedContent) -> Self {
-        match packed {
-            PackedContent::DIRECTORY => Self::Directory,
-            PackedContent::NO_BLOCKS => Self::NoBlocks,
-            PackedContent::MANY_BLOCKS => Self::ManyBlocks,
-            PackedContent(block) => Self::OneBlock(block),
-        }
-    }
-}
-
 impl Inode {
     #[inline]
     pub(crate) fn is_directory(&self) -> bool {
-        self.content == PackedContent::DIRECTORY
+        self.content == Content::Directory
+    }
+}
+
+impl Numbers<5> for Inode {
+    #[inline]
+    fn to_numbers(self) -> [u64; 5] {
+        let content = match self.content {
+            Content::Directory => 0,
+            Content::NoBlocks => 1,
+            Content::ManyBlocks => 2,
+            Content::OneBlock(block) => MARKS + block.get(),
+        };
+        [self.parent.get(), self.profile.0.into(), self.modified_ms, self.accessed_ms, content]
     }
 
-    /// The block of a file that has exactly one.
-    pub(super) fn lone_block(&self) -> &[BlockId] {
-        match self.content.into() {
-            Content::OneBlock(_) => std::slice::from_ref(&self.content.0),
-            _ => &[],
-        }
+    #[inline]
+    fn from_numbers([parent, profile, modified_ms, accessed_ms, content]: [u64; 5]) -> Self {
+        let content = match content {
+            0 => Content::Directory,
+            1 => Content::NoBlocks,
+            2 => Content::ManyBlocks,
+            block => Content::OneBlock(BlockId::new(block - MARKS)),
+        };
+        Self { parent: InodeId::new(parent), profile: ProfileId(profile as u32), modified_ms, accessed_ms, content }
     }
 }
 
 /// A page of inodes, with their names end to end. A name has at most 255 bytes, so 256 of them fit 16-bit offsets.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct InodeRows {
-    pub(crate) inodes: Vec<Inode>,
+    pub(crate) inodes: Packed<Inode, 5>,
     name_ends: Vec<u16>,
     names: String,
 }
@@ -115,6 +93,22 @@ impl InodeRows {
         self.name_start(rank)..usize::from(self.name_ends[rank])
     }
 
+    pub(super) fn rename(&mut self, rank: usize, name: &str) {
+        let (former, length) = (self.name_range(rank), u8::try_from(name.len()).expect("names are checked first"));
+        let growth = i16::from(length) - former.len() as i16;
+        // A little room is kept, and no more: nothing tells whether the names will change again.
+        let needed_bytes = self.names.len() + name.len() - former.len();
+        let room_bytes = needed_bytes / 8 + 64;
+        if needed_bytes > self.names.capacity() {
+            self.names.reserve_exact(needed_bytes + room_bytes - self.names.len());
+        }
+        self.names.replace_range(former, name);
+        if self.names.capacity() > needed_bytes + 2 * room_bytes {
+            self.names.shrink_to(needed_bytes + room_bytes);
+        }
+        self.name_ends[rank..].iter_mut().for_each(|end| *end = end.wrapping_add_signed(growth));
+    }
+
     #[inline]
     fn name_start(&self, rank: usize) -> usize {
         rank.checked_sub(1).map_or(0, |before| usize::from(self.name_ends[before]))
@@ -125,18 +119,15 @@ impl Rows for InodeRows {
     type Row = (Inode, String);
 
     fn insert(&mut self, rank: usize, (inode, name): Self::Row) {
-        let length = u8::try_from(name.len()).expect("names are checked before they are stored");
-        let start = self.name_start(rank);
         self.inodes.insert(rank, inode);
-        self.names.insert_str(start, &name);
-        self.name_ends.insert(rank, start as u16);
-        self.name_ends[rank..].iter_mut().for_each(|end| *end += u16::from(length));
+        self.name_ends.insert(rank, self.name_start(rank) as u16);
+        self.rename(rank, &name);
     }
 
     fn remove(&mut self, rank: usize) -> Self::Row {
-        let name: String = self.names.drain(self.name_range(rank)).as_str().to_owned();
+        let name = self.name(rank).to_owned();
+        self.rename(rank, "");
         self.name_ends.remove(rank);
-        self.name_ends[rank..].iter_mut().for_each(|end| *end -= name.len() as u16);
         (self.inodes.remove(rank), name)
     }
 
@@ -169,7 +160,7 @@ impl Profile {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct ProfileId(u32);
 
 /// Every profile that was ever used. There are few, so none is freed.

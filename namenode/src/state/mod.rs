@@ -35,11 +35,19 @@ pub(crate) use files::Lease;
 pub(crate) use history::LostHistory;
 use howdah_wire::Exception;
 pub(crate) use image::{PageKey, Restorer, StoredPage};
+pub(crate) use inode::Profile;
 pub(crate) use members::{Duty, Member};
 pub(crate) use progress::{EntryId, Peer, PeerId, Progress, Roster};
 use serde::{Deserialize, Serialize};
 
-use self::{extras::Extras, files::Files, history::History, members::Members, retries::Retries, tree::Tree};
+use self::{
+    extras::Extras,
+    files::{Blocks, Files},
+    history::History,
+    members::Members,
+    retries::Retries,
+    tree::Tree,
+};
 use crate::ids::{BlockId, BlockVersion, InodeId, NodeId};
 
 /// The directory in the root that holds users' homes.
@@ -143,17 +151,21 @@ impl State {
         self.trash_bins().map(|bin| self.files.weight(&self.tree, bin).space_bytes).fold(0, i64::saturating_add)
     }
 
+    pub(crate) fn blocks_of(&self, file: InodeId) -> Blocks<'_> {
+        self.files.blocks_of(file, self.tree.inode(file))
+    }
+
     /// The nodes that are receiving `block`, if it is unfinished.
     pub(crate) fn pipeline_of(&self, block: BlockId) -> Option<&[NodeId]> {
         let file: InodeId = self.files.blocks.get(block)?.file;
         let pipeline = self.files.pipeline(file)?;
-        (self.files.blocks_of(file, self.tree.inode(file)).last() == Some(&block)).then_some(pipeline)
+        (self.blocks_of(file).last() == Some(&block)).then_some(pipeline)
     }
 
     /// The file of a block that no writer and no recovery is going to change.
     pub(crate) fn file_at_rest(&self, block: BlockId) -> Option<InodeId> {
         let file = self.files.blocks.get(block)?.file;
         let is_unfinished = self.files.pipeline(file).is_some() || self.files.stranded.get(file).is_some();
-        (!is_unfinished || self.files.blocks_of(file, self.tree.inode(file)).last() != Some(&block)).then_some(file)
+        (!is_unfinished || self.blocks_of(file).last() != Some(&block)).then_some(file)
     }
 }

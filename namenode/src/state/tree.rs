@@ -92,14 +92,18 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
-    pub(crate) fn inode(&self, id: InodeId) -> &Inode {
+    #[inline]
+    pub(crate) fn inode(&self, id: InodeId) -> Inode {
         let (rows, rank) = self.inodes.find(id).expect("the inode was looked up before");
-        &rows.inodes[rank]
+        rows.inodes.get(rank)
     }
 
-    pub(super) fn inode_mut(&mut self, id: InodeId) -> &mut Inode {
+    pub(super) fn edit_inode<T>(&mut self, id: InodeId, edit: impl FnOnce(&mut Inode) -> T) -> T {
         let (rows, rank) = self.inodes.find_mut(id).expect("the inode was looked up before");
-        &mut rows.inodes[rank]
+        let mut inode = rows.inodes.get(rank);
+        let outcome = edit(&mut inode);
+        rows.inodes.set(rank, inode);
+        outcome
     }
 
     pub(crate) fn name(&self, id: InodeId) -> &str {
@@ -119,7 +123,8 @@ impl Tree {
     pub(super) fn edit_profile(&mut self, id: InodeId, edit: impl FnOnce(&mut Profile)) {
         let mut profile = self.profile(id).clone();
         edit(&mut profile);
-        self.inode_mut(id).profile = self.profiles.intern(profile);
+        let profile = self.profiles.intern(profile);
+        self.edit_inode(id, |inode| inode.profile = profile);
     }
 
     /// Absent for a file.
@@ -176,15 +181,16 @@ impl Tree {
 
     pub(super) fn relocate(&mut self, id: InodeId, parent: InodeId, name: &str, weight: Totals) {
         self.unlink(id, weight);
-        let (inode, _) = self.inodes.remove(id).expect("the inode was just unlinked");
-        self.inodes.insert(id, (Inode { parent, ..inode }, name.to_owned()));
+        let (rows, rank) = self.inodes.find_mut(id).expect("the inode was just unlinked");
+        rows.inodes.set(rank, Inode { parent, ..rows.inodes.get(rank) });
+        rows.rename(rank, name);
         self.link(id, parent, name, weight);
     }
 
     /// Takes a subtree out of sight, at a cost that does not depend on its size.
     pub(super) fn condemn(&mut self, id: InodeId, weight: Totals) {
         self.unlink(id, weight);
-        self.inode_mut(id).parent = InodeId::GRAVE;
+        self.edit_inode(id, |inode| inode.parent = InodeId::GRAVE);
         self.condemned.insert(id);
     }
 
@@ -222,12 +228,12 @@ impl Tree {
     }
 
     /// Derives everything from restored inodes. `weigh` gives the weight of a file.
-    pub(super) fn reindex(&mut self, weigh: impl Fn(&Self, InodeId) -> Totals + Sync) {
+    pub(super) fn reindex(&mut self, weigh: impl Fn(&Self, InodeId, Inode) -> Totals + Sync) {
         self.profiles.reindex();
         let mut parts = cores::fold(self.inodes.page_numbers().into_iter(), |entries: &mut Entries, number| {
             let (rows, all) = self.inodes.choose(number, Slots::ALL).expect("the page was just listed");
             all.for_each(|id, rank| {
-                let (id, inode) = (InodeId::new(id), &rows.inodes[rank]);
+                let (id, inode) = (InodeId::new(id), rows.inodes.get(rank));
                 if inode.is_directory() {
                     entries.entry(id).or_default();
                 }
@@ -235,7 +241,7 @@ impl Tree {
                     let (ids, files) = entries.entry(inode.parent).or_default();
                     ids.push(id);
                     if !inode.is_directory() {
-                        *files = *files + weigh(self, id);
+                        *files = *files + weigh(self, id, inode);
                     }
                 }
             });

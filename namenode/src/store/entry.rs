@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use howdah_wire::Exception;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::state::{Command, EntryId, Roster, State};
+use crate::state::{Command, EntryId, Outcome, Roster, State};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -34,14 +35,15 @@ pub(crate) fn encode(command: &Command, bytes: &mut Vec<u8>) {
 }
 
 impl Commands {
-    pub(crate) fn decode(&self) -> Result<Vec<Command>, UnknownCommand> {
-        let (mut rest, mut commands) = (&self.0[..], Vec::new());
-        while !rest.is_empty() {
-            let command;
-            (command, rest) = postcard::take_from_bytes(rest).map_err(UnknownCommand)?;
-            commands.push(command);
-        }
-        Ok(commands)
+    pub(crate) fn decode(&self) -> impl Iterator<Item = Result<Command, UnknownCommand>> {
+        let mut rest = &self.0[..];
+        std::iter::from_fn(move || {
+            let decoded = (!rest.is_empty()).then(|| postcard::take_from_bytes(std::mem::take(&mut rest)))?;
+            Some(decoded.map_err(UnknownCommand).map(|(command, after)| {
+                rest = after;
+                command
+            }))
+        })
     }
 }
 
@@ -60,10 +62,21 @@ impl<'de> Deserialize<'de> for Commands {
 impl Entry {
     /// Applies an entry for which nobody waits. A command that fails now failed when it was served.
     pub(crate) fn replay(self, state: &mut State) -> Result<(), UnknownCommand> {
+        self.apply(state, |_, _| {})
+    }
+
+    /// `answer` gets each command's outcome, and the state just after it. After an error the state is of no use.
+    pub(crate) fn apply(
+        self,
+        state: &mut State,
+        mut answer: impl FnMut(Result<Outcome, Exception>, &State),
+    ) -> Result<(), UnknownCommand> {
         let roster = match self.content {
             Content::Blank => None,
             Content::Commands(commands) => {
-                commands.decode()?.iter().for_each(|command| drop(state.apply(command)));
+                for command in commands.decode() {
+                    answer(state.apply(&command?), state);
+                }
                 None
             }
             Content::Roster(roster) => Some(roster),

@@ -70,7 +70,7 @@ impl Steps for Browsing {
         for (rows, chosen) in sweep.step(&state.tree) {
             filter.load(rows.names());
             chosen.for_each(|id, rank| {
-                let (id, inode) = (InodeId::new(id), &rows.inodes[rank]);
+                let (id, inode) = (InodeId::new(id), rows.inodes.get(rank));
                 if inode.parent == *directory && filter.passes(rows.name_range(rank)) {
                     let key = match order {
                         Order::Name => 0,
@@ -114,7 +114,7 @@ impl Steps for Survey {
         let mut directories = Vec::new();
         for (rows, chosen) in sweep.step(&state.tree) {
             chosen.for_each(|id, rank| {
-                let (id, inode) = (InodeId::new(id), &rows.inodes[rank]);
+                let (id, inode) = (InodeId::new(id), rows.inodes.get(rank));
                 let length_bytes = length_bytes(state, id, inode);
                 if inode.is_directory() {
                     directories.push(id);
@@ -147,7 +147,7 @@ impl Steps for Survey {
 
 /// Of a file, or of all beneath a directory.
 #[inline]
-fn length_bytes(state: &State, id: InodeId, inode: &Inode) -> u64 {
+fn length_bytes(state: &State, id: InodeId, inode: Inode) -> u64 {
     match inode.is_directory() {
         true => state.files.weight(&state.tree, id).length_bytes.cast_unsigned(),
         false => state.files.length_bytes(id, inode),

@@ -41,9 +41,10 @@ impl Change<'_> {
             .target()
             .ok_or_else(|| Kind::FileNotFound.because(format!("File/Directory {path} does not exist.")))?;
         self.visitor().require(id, Access::WRITE)?;
-        let inode = self.state.tree.inode_mut(id);
-        inode.modified_ms = modified_ms.unwrap_or(inode.modified_ms);
-        inode.accessed_ms = accessed_ms.unwrap_or(inode.accessed_ms);
+        self.state.tree.edit_inode(id, |inode| {
+            inode.modified_ms = modified_ms.unwrap_or(inode.modified_ms);
+            inode.accessed_ms = accessed_ms.unwrap_or(inode.accessed_ms);
+        });
         Ok(Outcome::Done)
     }
 
@@ -51,7 +52,7 @@ impl Change<'_> {
         if self.state.tree.root_of(file).is_none() {
             return Ok(Outcome::Declined);
         }
-        self.state.tree.inode_mut(file).accessed_ms = self.now_ms;
+        self.state.tree.edit_inode(file, |inode| inode.accessed_ms = self.now_ms);
         Ok(Outcome::Done)
     }
 

@@ -150,7 +150,7 @@ impl Change<'_> {
         self.state.tree.insert(
             id,
             name,
-            Inode { parent, profile, modified_ms: self.now_ms, accessed_ms, content: content.into() },
+            Inode { parent, profile, modified_ms: self.now_ms, accessed_ms, content },
             weight,
         );
         self.mark_modified(parent);

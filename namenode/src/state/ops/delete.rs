@@ -69,7 +69,7 @@ impl Change<'_> {
 
     /// Frees one childless inode, and returns how many blocks went with it.
     fn free(&mut self, id: InodeId) -> usize {
-        let mut inode = *self.state.tree.inode(id);
+        let mut inode = self.state.tree.inode(id);
         let lease = self.state.files.leases.remove(id).or_else(|| self.state.files.stranded.remove(id));
         let mut pipeline = lease.and_then(|lease| lease.pipeline);
         let mut count = 0;

@@ -14,7 +14,7 @@ mod write;
 use howdah_wire::Exception;
 
 use super::{Command, Operation, Outcome, State, User, Visitor, tree::Totals};
-use crate::ids::InodeId;
+use crate::ids::{BlockVersion, InodeId};
 
 type Applied = Result<Outcome, Exception>;
 
@@ -103,6 +103,14 @@ impl Change<'_> {
     }
 
     fn mark_modified(&mut self, id: InodeId) {
-        self.state.tree.inode_mut(id).modified_ms = self.now_ms;
+        self.state.tree.edit_inode(id, |inode| inode.modified_ms = self.now_ms);
+    }
+
+    fn push_block(&mut self, file: InodeId, block: BlockVersion) {
+        self.state.tree.edit_inode(file, |inode| self.state.files.push_block(file, inode, block));
+    }
+
+    fn pop_block(&mut self, file: InodeId) -> Option<BlockVersion> {
+        self.state.tree.edit_inode(file, |inode| self.state.files.pop_block(file, inode))
     }
 }

@@ -22,7 +22,7 @@ impl State {
     /// The block that a cut at `length` would go through, and how much of it would stay.
     pub(crate) fn block_cut_at(&self, file: InodeId, length: u64) -> Option<(BlockVersion, BlockLength)> {
         let mut left = length;
-        for block in self.files.blocks_of(file, self.tree.inode(file)).iter().map(|&id| self.files.version(id)) {
+        for block in self.blocks_of(file).iter().map(|&id| self.files.version(id)) {
             if left < block.length.get() {
                 return (left > 0).then(|| (block, BlockLength::new(left)));
             }
@@ -98,8 +98,7 @@ impl Change<'_> {
 
         self.edit(file, |change| {
             while change.state.files.length_bytes(file, change.state.tree.inode(file)) > kept_length {
-                let block =
-                    change.state.files.pop_block(file, change.state.tree.inode_mut(file)).expect("bytes are in blocks");
+                let block = change.pop_block(file).expect("bytes are in blocks");
                 change.state.events.push(Event::Freed { block: block.id, pipeline: Vec::new() });
             }
             if let Some((Located { block, nodes }, kept)) = cut {
@@ -130,7 +129,7 @@ impl Change<'_> {
             return Err(Kind::HadoopIllegalArgument.because("concat: at least two of the source files are the same"));
         }
         sources.iter().chain([&file]).try_for_each(|&id| self.require_known_end(id))?;
-        let block_count = |&id| self.state.files.blocks_of(id, self.state.tree.inode(id)).len();
+        let block_count = |&id| self.state.blocks_of(id).len();
         if sources.iter().chain([&file]).map(block_count).sum::<usize>() > blocks_max {
             return Err(
                 Kind::Io.because(format!("concat: {target} would have more than the limit of {blocks_max} blocks"))
@@ -147,20 +146,13 @@ impl Change<'_> {
 
         for source in sources {
             let mut blocks = Vec::new();
-            self.edit(source, |change| {
-                blocks.extend(std::iter::from_fn(|| {
-                    change.state.files.pop_block(source, change.state.tree.inode_mut(source))
-                }))
-            });
+            self.edit(source, |change| blocks.extend(std::iter::from_fn(|| change.pop_block(source))));
             if self.state.tree.profile(source).replication != replication {
                 self.state.events.extend(blocks.iter().map(|block| Event::Misreplicated(block.id)));
             }
             self.remove(source);
             self.edit(file, |change| {
-                blocks
-                    .into_iter()
-                    .rev()
-                    .for_each(|block| change.state.files.push_block(file, change.state.tree.inode_mut(file), block));
+                blocks.into_iter().rev().for_each(|block| change.push_block(file, block));
             });
         }
         self.mark_modified(file);

@@ -55,9 +55,9 @@ impl Change<'_> {
         let (files, last) = (&self.state.files, self.state.last_block(file));
         // A client that appends after a full block is not told of that block.
         if !same(previous, last) && (previous.is_some() || files.pipeline(file).is_some()) {
-            let before_last = files.blocks_of(file, self.state.tree.inode(file)).iter().nth_back(1);
+            let before_last = self.state.blocks_of(file).iter().copied().nth_back(1);
             let is_unused = files.pipeline(file).is_some() && last.is_some_and(|last| last.length.get() == 0);
-            if is_unused && (previous.is_none() || same(previous, before_last.map(|&id| files.version(id)))) {
+            if is_unused && (previous.is_none() || same(previous, before_last.map(|id| files.version(id)))) {
                 return Ok(Outcome::File(file)); // A repeat of the call that added the last block.
             }
             return Err(mismatch("allocate a block in", writer, previous, last));
@@ -74,7 +74,7 @@ impl Change<'_> {
             change.state.meta.last_block += 1;
             let id = BlockId::new(change.state.meta.last_block);
             let block = BlockVersion { id, stamp: change.next_stamp(), length: BlockLength::new(0) };
-            change.state.files.push_block(file, change.state.tree.inode_mut(file), block);
+            change.push_block(file, block);
             change.lease(file).pipeline = Some(pipeline.to_vec());
         });
         Ok(Outcome::File(file))
@@ -179,7 +179,7 @@ impl Change<'_> {
 
     fn discard_block(&mut self, file: InodeId) {
         let pipeline = self.lease(file).pipeline.take().expect("only an unfinished block is discarded");
-        let block = self.state.files.pop_block(file, self.state.tree.inode_mut(file)).expect("a pipeline has a block");
+        let block = self.pop_block(file).expect("a pipeline has a block");
         self.state.events.push(Event::Freed { block: block.id, pipeline });
     }
 

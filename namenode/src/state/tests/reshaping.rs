@@ -2,7 +2,7 @@ use super::*;
 use crate::ids::GenerationStamp;
 
 fn located(story: &Story, file: InodeId, index: usize) -> Option<Located> {
-    let id = story.state.files.blocks_of(file, story.state.tree.inode(file))[index];
+    let id = story.state.blocks_of(file)[index];
     Some(Located { block: story.state.files.version(id), nodes: vec![NodeId(0), NodeId(1)] })
 }
 
@@ -23,7 +23,7 @@ fn close_recovered(file: InodeId, stamp: GenerationStamp, length: u64) -> Operat
 }
 
 fn lengths(story: &Story, file: InodeId) -> Vec<u64> {
-    let blocks = story.state.files.blocks_of(file, story.state.tree.inode(file));
+    let blocks = story.state.blocks_of(file);
     let lengths: Vec<_> = blocks.iter().map(|&id| story.state.files.version(id).length.get()).collect();
     assert_eq!(story.state.files.length_bytes(file, story.state.tree.inode(file)), lengths.iter().sum::<u64>());
     lengths
@@ -120,7 +120,8 @@ fn joining_moves_blocks_and_frees_none() {
     story.run(concat(&["/d/b", "/d/a"]));
     assert_eq!((lengths(&story, file), story.list("/d")), (vec![1, 4, 2, 3], vec!["empty", "target"]));
     assert_eq!(story.state.files.weight(&story.state.tree, InodeId::ROOT).length_bytes, 15);
-    assert_eq!(story.state.files.blocks.iter().filter(|(_, block)| block.file == file).count(), 4);
+    let blocks = &story.state.files.blocks;
+    assert_eq!(blocks.keys().filter(|&id| blocks.get(id).unwrap().file == file).count(), 4);
     assert!(!story.state.take_events().any(|event| matches!(event, Event::Freed { .. })));
 }
 
