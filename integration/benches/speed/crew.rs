@@ -25,6 +25,7 @@ use prost::Message;
 use tokio::time::sleep_until;
 
 use crate::{
+    herd::other_hosts,
     probes::{Kind, Latencies},
     repair::poll,
     rounds::{Gauge, Scale},
@@ -68,7 +69,7 @@ fn run(howdah: &Cluster, scale: Scale, task_time: Duration, watch: impl FnOnce(&
     let holders = (0..tasks).map(|_| random.choose_multiple(0..workers as u32, 3)).collect();
     let (first_launch, last_launch, launched_count, local_count) = Default::default();
     let job = Arc::new(Job { task_time, holders, first_launch, last_launch, launched_count, local_count });
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let runtime = other_hosts();
     for number in 0..workers as u32 {
         runtime.spawn(work(howdah.rpc(&superuser()), number, Arc::clone(&job)));
     }

@@ -25,7 +25,6 @@ use crate::{
 
 const NODES_PER_RACK: usize = 40;
 const CAPACITY_BYTES: u64 = 100 << 40;
-const BLOCK_BYTES: u64 = 100 << 20;
 /// As a real node's.
 const REPLICAS_PER_REPORT: usize = 1_024;
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
@@ -53,6 +52,23 @@ struct Node {
     replicas: Mutex<(Vec<[u64; 2]>, HashSet<u64>)>,
 }
 
+/// For simulated nodes. Real ones have cores of their own, so its thread gives way at once to any other.
+pub(crate) fn other_hosts() -> Runtime {
+    // SAFETY: all zeros are a valid `sched_param`, which outlives the call.
+    let give_way = || assert_eq!(unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) }, 0);
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .on_thread_start(give_way)
+        .enable_all()
+        .build()
+        .unwrap()
+}
+
+/// Lengths are spread over all of a block, since equal ones would take less memory.
+fn describe(&[block_id, generation_stamp]: &[u64; 2]) -> Replica {
+    Replica { block_id, generation_stamp, length: fastrand::Rng::with_seed(block_id).u64(1..128 << 20) }
+}
+
 impl Herd {
     /// Returns once all have joined.
     pub(crate) fn start(site: &dyn Site, count: usize) -> Self {
@@ -60,8 +76,7 @@ impl Herd {
             let namenode = site.rpc(&superuser()).with_patience(Duration::ZERO);
             Arc::new(Node { namenode, number, registration: 0.into(), replicas: Mutex::default() })
         };
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let herd = Self { nodes: (0..count).map(node).collect(), shared: Arc::default(), runtime };
+        let herd = Self { nodes: (0..count).map(node).collect(), shared: Arc::default(), runtime: other_hosts() };
         for node in &herd.nodes {
             herd.runtime.spawn(Arc::clone(node).run(Arc::clone(&herd.shared)));
         }
@@ -95,15 +110,14 @@ impl Herd {
                     ..Default::default()
                 };
                 let LocatedBlock { block, locations, .. } = connection.namenode.call(&add).await.unwrap().block;
-                let replica =
-                    Replica { block_id: block.block_id, generation_stamp: block.generation_stamp, length: BLOCK_BYTES };
+                let replica = describe(&[block.block_id, block.generation_stamp]);
                 assert_eq!(locations.len(), 3);
                 for (place, node) in locations.iter().enumerate() {
                     let mut report = reports[node.id.uuid.parse::<usize>().unwrap()].lock().unwrap();
                     report.finalized.push(replica);
                     report.digests.extend((place == 0).then(|| Digest { replica: Some(replica), sha256: vec![7; 32] }));
                 }
-                let last = Some(ExtendedBlock { length: Some(BLOCK_BYTES), ..block });
+                let last = Some(ExtendedBlock { length: Some(replica.length), ..block });
                 opened.lock().unwrap().push(CompleteRequest {
                     path: add.path,
                     client_name: add.client_name,
@@ -202,8 +216,6 @@ impl Node {
     /// With a pause after each page, as long as the page took.
     async fn report_all(&self, registration: u64) -> Result<(), rpc::Error> {
         for first in (0..).step_by(REPLICAS_PER_REPORT) {
-            let describe =
-                |&[block_id, generation_stamp]: &[u64; 2]| Replica { block_id, generation_stamp, length: BLOCK_BYTES };
             let finalized: Vec<_> =
                 self.replicas.lock().unwrap().0[first..].iter().take(REPLICAS_PER_REPORT).map(describe).collect();
             let (completes_full_report, began) = (finalized.len() < REPLICAS_PER_REPORT, Instant::now());

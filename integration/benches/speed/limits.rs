@@ -1,4 +1,5 @@
 //! What the machine can do at best with a row's bytes: the same amount through its disk, its loopback or its memory.
+//! For calls that wait for each other, it is as many round trips to a server that only echoes.
 
 use std::{
     fs::{self, File},
@@ -9,8 +10,13 @@ use std::{
     thread,
 };
 
+use futures_util::future::join_all;
 use howdah_integration::seeded_bytes;
 use rustix::fs::{Advice, fadvise};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    runtime,
+};
 
 use crate::rounds::{Amount, Comparison, Sample, median, timed};
 
@@ -18,6 +24,8 @@ const BUFFER_BYTES: usize = 1 << 20;
 /// How much the plain writer lets pile up before it sends it on its way to the disk.
 const WRITE_BACK_BUFFERS: usize = 8;
 const ROUNDS: usize = 3;
+/// About that of a stat.
+const CALL_BYTES: usize = 128;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Limit {
@@ -39,6 +47,13 @@ impl Comparison {
             Limit::Loopback => "loopback",
         };
         Self { limit: Some((name, median((0..ROUNDS).map(|_| limit.time(bytes).elapsed)))), ..self }
+    }
+
+    /// Adds the limit of a row that has one call in flight on each connection.
+    pub(crate) fn within_round_trips(self, threads: usize, connections: usize) -> Self {
+        let Amount::Operations(count) = self.amount else { unreachable!("only calls have such a limit") };
+        let rounds = (0..ROUNDS).map(|_| time_echoes(threads, connections, count).elapsed);
+        Self { limit: Some(("echoes on loopback", median(rounds))), ..self }
     }
 }
 
@@ -64,6 +79,36 @@ impl Limit {
             }
         }
     }
+}
+
+fn time_echoes(threads: usize, connections: usize, count: usize) -> Sample {
+    let server = runtime::Runtime::new().unwrap();
+    let listener = server.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let address = listener.local_addr().unwrap();
+    // Each buffer has room to spare, since a read that fills it is followed by one that finds nothing.
+    server.spawn(async move {
+        while let Ok((mut stream, _)) = listener.accept().await {
+            tokio::spawn(async move {
+                let mut call = [0; 2 * CALL_BYTES];
+                while let Ok(length @ 1..) = stream.read(&mut call).await {
+                    stream.write_all(&call[..length]).await.unwrap();
+                }
+            });
+        }
+    });
+    let call_repeatedly = async || {
+        let (mut stream, mut echo) = (tokio::net::TcpStream::connect(address).await.unwrap(), [0; 2 * CALL_BYTES]);
+        for _ in 0..count.div_ceil(connections) {
+            stream.write_all(&[0; CALL_BYTES]).await.unwrap();
+            assert_eq!(stream.read(&mut echo).await.unwrap(), CALL_BYTES);
+        }
+    };
+    let client = || {
+        let callers = (0..connections / threads).map(|_| call_repeatedly());
+        let runtime = runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(tokio::task::unconstrained(join_all(callers)));
+    };
+    timed(&[], || thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(client))))).0
 }
 
 /// As fast as a buffered writer can be: the disk works while the next buffers are copied.

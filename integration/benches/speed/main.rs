@@ -31,7 +31,7 @@ mod webhdfs;
 mod wide_directory;
 mod word_count;
 
-use std::{fs, path::PathBuf, process::ExitCode};
+use std::{fs, path::PathBuf, process::ExitCode, time::Instant};
 
 use clap::{Parser, builder::PossibleValuesParser};
 use howdah_integration::tools;
@@ -107,29 +107,33 @@ fn main() -> ExitCode {
         .expect("the limit on open files can be raised");
 
     let scale = if options.small { Scale::Small } else { Scale::Full };
-    let mut tables = report::heading(scale);
-    let mut add = |title: &str, heading: &str, lines: String| {
-        if !lines.is_empty() {
-            tables += &format!("\n## {title}\n\n{heading}{lines}");
-        }
-    };
+    print!("{}", report::heading(scale));
     for (title, rows) in SECTIONS {
-        let lines = rows.iter().filter(|row| options.chooses(row.name)).map(|row| {
-            eprintln!("{}: {}, beside {}", row.name, row.work, row.peer);
-            let line = report::race_line(row, (row.measure)(scale));
-            eprintln!("{line}");
-            line
-        });
-        add(title, report::RACE_HEADING, lines.collect());
+        let chosen = rows.iter().filter(|row| options.chooses(row.name));
+        let lines = chosen.map(|row| announced(row.name, || report::race_line(row, (row.measure)(scale))));
+        print_table(title, report::RACE_HEADING, lines);
         kept::release();
     }
-    let surveys =
-        SURVEYS.into_iter().filter(|(name, _)| options.chooses(name)).inspect(|(name, _)| eprintln!("{name}"));
-    add(
-        "Scale",
-        report::GAUGE_HEADING,
-        surveys.flat_map(|(_, survey)| survey(scale)).map(report::gauge_line).collect(),
-    );
-    print!("{tables}");
+    let chosen = SURVEYS.into_iter().filter(|(name, _)| options.chooses(name));
+    let gauges = chosen.flat_map(|(name, survey)| announced(name, || survey(scale)));
+    print_table("Scale", report::GAUGE_HEADING, gauges.map(report::gauge_line));
     ExitCode::SUCCESS
+}
+
+fn announced<T>(name: &str, measure: impl FnOnce() -> T) -> T {
+    let began = Instant::now();
+    eprintln!("{name}");
+    let figures = measure();
+    eprintln!("  {name} took {} s", began.elapsed().as_secs());
+    figures
+}
+
+/// Each line is printed once it is known, so a run that is cut short keeps its figures.
+fn print_table(title: &str, heading: &str, lines: impl Iterator<Item = String>) {
+    for (number, line) in lines.enumerate() {
+        if number == 0 {
+            print!("\n## {title}\n\n{heading}");
+        }
+        print!("{line}");
+    }
 }

@@ -171,14 +171,18 @@ impl Sides {
 }
 
 pub(crate) fn calls(load: Load, step: Step, scale: Scale) -> Comparison {
-    Sides::with(scale, |Sides { howdah, hdfs, measured }| {
+    let comparison = Sides::with(scale, |Sides { howdah, hdfs, measured }| {
         let (files, is_new_to_it) = (scale.of(load.files()), load != Load::Pipelined && load != Load::ThreeNamenodes);
         measured.entry(load).or_insert_with(|| {
             let three = (load == Load::ThreeNamenodes).then(|| Cluster::builder().namenodes(3).start());
             let (howdah, rounds) = (three.as_ref().unwrap_or(howdah), scale.rounds(is_new_to_it.into(), 3));
             rounds.compare_each(Amount::Operations(files), || load.round(howdah, files), || load.round(hdfs, files))
         })[step as usize]
-    })
+    });
+    match (step, load.shape()) {
+        (Step::Stat | Step::Open, (connections, 1)) => comparison.within_round_trips(THREADS, connections),
+        _ => comparison,
+    }
 }
 
 /// Hadoop's NNThroughputBenchmark in remote mode, with 32 threads, by its own clock. The servers' CPU also covers the

@@ -113,11 +113,16 @@ pub(crate) fn namenode(scale: Scale) -> Vec<Gauge> {
         (files as u64, 0, 0)
     );
 
+    herd.hold(true);
+    let load = time_restart(&mut howdah, &path_of(half[0])).as_secs_f64();
+    gauges.push(Gauge::of("From SIGKILL to the first correct stat, just after a checkpoint", time(load)));
+
     drop((herd, howdah));
     let on_hdfs = hdfs_load_time(scale.of(HDFS_FILES)).as_secs_f64();
     gauges.push(Gauge::of("HDFS loads an image of a million empty files", time(on_hdfs)));
-    let ratio = on_hdfs * (FILES / HDFS_FILES) as f64 / restart;
-    gauges.push(Gauge::at_least("Howdah's restart beside that, for each file", ratio, 15.0, "x"));
+    for (what, seconds) in [("Howdah's restart beside that, for each file", load), ("… with the replay", restart)] {
+        gauges.push(Gauge::at_least(what, on_hdfs * (FILES / HDFS_FILES) as f64 / seconds, 15.0, "x"));
+    }
     gauges
 }
 
