@@ -39,11 +39,12 @@ const TASK_TIME: Duration = Duration::from_millis(200);
 
 pub(crate) fn scheduler(scale: Scale) -> Vec<Gauge> {
     // The one real DataNode stores the job, and runs none of it.
-    let builder = Cluster::builder().separate_roles().datanodes(1);
-    let howdah = builder.setting("yarn.nodemanager.resource.cpu-vcores", 0).start();
-    let [mut idle, mut busy] = [(); 2].map(|()| Latencies::of(&[Kind::Stat, Kind::Mkdir]));
+    let builder = || Cluster::builder().separate_roles().datanodes(1);
+    // A cluster for each job, since the first job's workers would be given tasks until they count as lost.
+    let start = || builder().setting("yarn.nodemanager.resource.cpu-vcores", 0).start();
+    let (rate, local_share) = run(&start(), scale, Duration::ZERO, |job| job());
+    let (howdah, [mut idle, mut busy]) = (start(), [(); 2].map(|()| Latencies::of(&[Kind::Stat, Kind::Mkdir])));
     (0..5).for_each(|_| idle.record_idle(&howdah));
-    let (rate, local_share) = run(&howdah, scale, Duration::ZERO, |job| job());
     run(&howdah, scale, TASK_TIME, |job| busy.record(&howdah, job));
     vec![
         Gauge::at_least("Tasks placed on 1,000 workers, of a job of 100,000", rate / 1e3, 20.0, "k/s"),
