@@ -39,7 +39,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
     rounds::Scale,
-    rows::{ON_REQUEST, Row, SEAWEEDFS, SECTIONS, SURVEYS},
+    rows::{FURTHER, ON_REQUEST, Row, SEAWEEDFS, SECTIONS, SURVEYS},
 };
 
 /// As in the real programs, since this one holds the client that is measured.
@@ -56,6 +56,9 @@ struct Options {
     /// Leaves out these rows
     #[arg(long, value_name = "ROW,...", value_delimiter = ',', value_parser = row_names(), hide_possible_values = true)]
     skip: Vec<String>,
+    /// Adds the rows that repeat others at larger sizes or in other cases, such as ten million files
+    #[arg(long)]
+    all: bool,
     /// Adds the rows on YARN, which take minutes. Hadoop's shuffle service then listens on every interface
     #[arg(long)]
     yarn: bool,
@@ -80,8 +83,11 @@ fn row_names() -> PossibleValuesParser {
 
 impl Options {
     fn chooses(&self, name: &str) -> bool {
-        let is_usual =
-            if name.ends_with("-yarn") { self.yarn } else { self.only.is_empty() && !ON_REQUEST.contains(&name) };
+        let is_usual = match name {
+            _ if name.ends_with("-yarn") => self.yarn,
+            _ if !self.only.is_empty() || ON_REQUEST.contains(&name) => false,
+            _ => self.all || !FURTHER.contains(&name),
+        };
         (is_usual || self.only.iter().any(|only| only == name)) && self.skip.iter().all(|skip| skip != name)
     }
 }

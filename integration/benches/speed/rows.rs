@@ -32,6 +32,14 @@ const LATENCY_GOAL: Option<f64> = Some(0.333);
 /// These run only when they are named: the first needs over 30 GB of disk, and Hadoop takes minutes over the second.
 pub(crate) const ON_REQUEST: [&str; 2] = ["terasort-10gb", "put"];
 
+/// These run only with `--all`. Each is a larger size, or another case, of something that a usual row has.
+#[rustfmt::skip]
+pub(crate) const FURTHER: [&str; 18] = [
+    "wordcount-scripts", "join", "group-distinct", "nnthroughput-open", "wide-rename", "failover-silent", "hsync",
+    "go-write-large", "go-read-large", "native-write-large", "native-read-large", "web-5gb",
+    "p99-scrub", "p99-report", "p99-delete", "p99-pages", "scale-datanode", "scale-namenode",
+];
+
 pub(crate) const SURVEYS: [Survey; 4] = [
     ("idle", scale::idle),
     ("scale-scheduler", crew::scheduler),
