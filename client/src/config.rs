@@ -7,16 +7,14 @@ use howdah_gate::{Credential, Protocol};
 use howdah_wire::checksum::Checksum;
 use howdah_wire::packet::PACKET_BYTES_MAX;
 use howdah_wire::proto::hdfs::DatanodeId;
-use howdah_wire::settings::{self, DEFAULT_FS, Settings, parse_size};
+use howdah_wire::settings::{self, Settings, parse_size};
 use tokio::net::TcpStream;
 
-use crate::ChecksumMode;
+use crate::{ChecksumMode, keys::*};
 
 const NAMENODE_DEFAULT: &str = "localhost:9000";
 /// What Hadoop's clients dial when a URI has no port.
 const NAMENODE_PORT_DEFAULT: u16 = 8020;
-/// Large enough that the cost of a packet is the cost of its bytes.
-const PACKET_BYTES_DEFAULT: u64 = 1 << 20;
 
 pub(crate) struct Config {
     /// As in a URI: `host:port`, or the name of a nameservice.
@@ -43,31 +41,25 @@ impl Config {
             let uri = Uri::split(text).unwrap_or(Uri { scheme: "hdfs", authority: text, path: "" });
             Some((uri.authority.to_owned(), uri.address().filter(|_| uri.is_hdfs())?))
         };
-        let located = settings.parsed(DEFAULT_FS, "a cluster's address, such as hdfs://localhost:9000", locate)?;
+        let located = settings.parsed(CLUSTER.key, "a cluster's address, such as hdfs://localhost:9000", locate)?;
         let (name, address) = located.unwrap_or_else(|| (String::new(), NAMENODE_DEFAULT.to_owned()));
         let (authority, namenodes) = settings.nameservice(&name)?.map_or((address.clone(), address), |all| (name, all));
-        let packet_bytes = settings.size("dfs.client-write-packet-size", PACKET_BYTES_DEFAULT)?;
+        let packet_bytes = PACKET_SIZE.size(settings)?;
         let chunk_bytes = Checksum::default().chunk_bytes();
-        let timeout =
-            settings.duration("dfs.client.socket-timeout", Duration::from_millis(1), Duration::from_secs(60))?;
+        let timeout = SOCKET_TIMEOUT.duration(settings)?;
         Ok(Config {
             authority,
             namenodes,
             credential,
-            replication: settings.parsed("dfs.replication", "a number of replicas", |text| text.parse().ok())?,
-            block_size_bytes: settings.parsed("dfs.blocksize", "a size such as 128m", parse_size)?,
-            umask: settings
-                .parsed("fs.permissions.umask-mode", "a mask such as 022 or u=rwx,g=rx,o=", parse_umask)?
-                .unwrap_or(0o022),
-            trash_interval: Duration::try_from_secs_f64(settings.number("fs.trash.interval", 0.0)? * 60.0)
+            replication: settings.parsed(REPLICATION.key, "a number of replicas", |text| text.parse().ok())?,
+            block_size_bytes: settings.parsed(BLOCK_SIZE.key, "a size such as 128m", parse_size)?,
+            umask: UMASK.parsed(settings, "a mask such as 022 or u=rwx,g=rx,o=", parse_umask)?,
+            trash_interval: Duration::try_from_secs_f64(TRASH_INTERVAL.number::<f64>(settings)? * 60.0)
                 .unwrap_or_default(),
-            checksum_mode: settings
-                .parsed("dfs.checksum.combine.mode", "MD5MD5CRC or COMPOSITE_CRC", parse_checksum_mode)?
-                .unwrap_or(ChecksumMode::Md5),
-            short_circuit: settings.boolean("dfs.client.read.shortcircuit", true)?,
-            replace_failed_nodes: settings
-                .boolean("dfs.client.block.write.replace-datanode-on-failure.enable", true)?,
-            dial_by_name: settings.boolean("dfs.client.use.datanode.hostname", false)?,
+            checksum_mode: CHECKSUM_MODE.parsed(settings, "MD5MD5CRC or COMPOSITE_CRC", parse_checksum_mode)?,
+            short_circuit: SHORT_CIRCUIT.boolean(settings)?,
+            replace_failed_nodes: REPLACE_FAILED_NODES.boolean(settings)?,
+            dial_by_name: DIAL_BY_NAME.boolean(settings)?,
             // To Hadoop, zero means no limit.
             socket_timeout: if timeout.is_zero() { Duration::MAX } else { timeout },
             // Half of the limit leaves room for the sums.
@@ -169,10 +161,10 @@ mod tests {
             ("hdfs://[::1]", "[::1]:8020"),
             ("hdfs://[::1]:9000", "[::1]:9000"),
         ] {
-            assert_eq!(config(DEFAULT_FS, text).unwrap().namenodes, address);
+            assert_eq!(config(CLUSTER.key, text).unwrap().namenodes, address);
         }
         for text in ["file:///", "hdfs:///", "hdfs://name:port", "hdfs://name:70000", "s3a://bucket", "a b", "/tmp"] {
-            assert!(config(DEFAULT_FS, text).is_err(), "{text}");
+            assert!(config(CLUSTER.key, text).is_err(), "{text}");
         }
     }
 

@@ -37,6 +37,7 @@ mod error;
 mod files;
 mod glob;
 mod idle;
+pub mod keys;
 mod namenodes;
 mod namespace;
 mod read;

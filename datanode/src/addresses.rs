@@ -76,7 +76,7 @@ impl Advertising {
 /// Where the IPC port listens: by default on a free port beside the transfer port.
 pub(crate) fn ipc_address(settings: &Settings, transfer: SocketAddr) -> Result<SocketAddr, settings::Error> {
     let resolve = |text: &str| text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6);
-    let given = settings.parsed("dfs.datanode.ipc.address", "an address such as 0.0.0.0:9867", resolve)?;
+    let given = settings.parsed(crate::keys::IPC_ADDRESS.key, "an address such as 0.0.0.0:9867", resolve)?;
     Ok(given.unwrap_or(SocketAddr::new(transfer.ip(), 0)))
 }
 

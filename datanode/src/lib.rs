@@ -8,6 +8,7 @@ mod addresses;
 mod chores;
 mod disks;
 mod envelope;
+pub mod keys;
 mod link;
 mod monitor;
 mod node;
@@ -34,7 +35,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
 pub use crate::addresses::{Advertised, Advertising};
-pub use crate::tuning::{RACK_KEY, VOLUMES_KEY, named_volumes};
+pub use crate::tuning::named_volumes;
 use crate::{
     disks::{Absent, Disks},
     link::Links,

@@ -1,15 +1,10 @@
-//! The settings that a DataNode reads, under Hadoop's keys.
+//! A DataNode's settings, read and checked once.
 
 use std::{path::PathBuf, time::Duration};
 
-use howdah_wire::settings::{self, Settings};
+use howdah_wire::settings::{self, Setting, Settings};
 
-use crate::store::Policy;
-
-/// The directories of a node's volumes, with commas between them.
-pub const VOLUMES_KEY: &str = "dfs.datanode.data.dir";
-pub const RACK_KEY: &str = "howdah.datanode.rack";
-const SCRUB_PERIOD_KEY: &str = "dfs.datanode.scan.period.hours";
+use crate::{keys::*, store::Policy};
 
 /// Stands in for a timeout of zero, which Hadoop reads as none.
 const FOREVER: Duration = Duration::from_hours(24 * 365);
@@ -42,12 +37,12 @@ pub(crate) struct Scrubbing {
 impl Scrubbing {
     /// As in Hadoop, a negative period or a rate of zero turns it off, and a period of zero is the default.
     fn from_settings(settings: &Settings) -> Result<Option<Self>, settings::Error> {
-        let bytes_per_second = settings.size("dfs.block.scanner.volume.bytes.per.second", 8 << 20)?;
-        if bytes_per_second == 0 || settings.trimmed(SCRUB_PERIOD_KEY).is_some_and(|period| period.starts_with('-')) {
+        let bytes_per_second = SCRUB_BANDWIDTH.size(settings)?;
+        if bytes_per_second == 0 || settings.trimmed(SCRUB_PERIOD.key).is_some_and(|period| period.starts_with('-')) {
             return Ok(None);
         }
-        let period = match settings.duration(SCRUB_PERIOD_KEY, Duration::from_hours(1), Duration::ZERO)? {
-            Duration::ZERO => Duration::from_hours(21 * 24),
+        let period = match SCRUB_PERIOD.duration(settings)? {
+            Duration::ZERO => SCRUB_PERIOD.duration(&Settings::default())?,
             period => period,
         };
         Ok(Some(Self { bytes_per_second, period }))
@@ -66,27 +61,26 @@ pub fn named_volumes(settings: &Settings) -> Result<Vec<PathBuf>, settings::Erro
         Some(PathBuf::from(path))
     };
     let parse = |list: &str| list.split(',').map(str::trim).filter(|it| !it.is_empty()).map(directory).collect();
-    Ok(settings.parsed(VOLUMES_KEY, "local directories, with commas between them", parse)?.unwrap_or_default())
+    Ok(settings.parsed(VOLUMES.key, "local directories, with commas between them", parse)?.unwrap_or_default())
 }
 
 impl Tuning {
     pub(crate) fn from_settings(settings: &Settings) -> Result<Self, settings::Error> {
-        let timeout = |key, default_seconds| {
-            let value = settings.duration(key, Duration::from_millis(1), Duration::from_secs(default_seconds));
-            value.map(|value| if value.is_zero() { FOREVER } else { value.min(FOREVER) })
+        let timeout = |setting: Setting| {
+            setting.duration(settings).map(|value| if value.is_zero() { FOREVER } else { value.min(FOREVER) })
         };
         Ok(Self {
             policy: Policy {
-                sync_on_close: settings.boolean("dfs.datanode.synconclose", true)?,
-                reserved_bytes: settings.size("dfs.datanode.du.reserved", 0)?,
+                sync_on_close: SYNC_ON_CLOSE.boolean(settings)?,
+                reserved_bytes: RESERVED.size(settings)?,
             },
-            rack: settings.trimmed(RACK_KEY).unwrap_or_default(),
+            rack: RACK.text(settings),
             scrubbing: Scrubbing::from_settings(settings)?,
-            copy_bytes_per_second: settings.size("dfs.datanode.data.transfer.bandwidthPerSec", 0)?,
-            host_name: settings.trimmed("dfs.datanode.hostname").filter(|name| !name.is_empty()),
-            client_timeout: timeout("dfs.datanode.socket.write.timeout", 480)?,
-            keepalive: timeout("dfs.datanode.socket.reuse.keepalive", 4)?,
-            node_timeout: timeout("dfs.client.socket-timeout", 60)?,
+            copy_bytes_per_second: COPY_BANDWIDTH.size(settings)?,
+            host_name: settings.trimmed(HOST_NAME.key),
+            client_timeout: timeout(CLIENT_TIMEOUT)?,
+            keepalive: timeout(KEEPALIVE)?,
+            node_timeout: timeout(NODE_TIMEOUT)?,
         })
     }
 
@@ -103,7 +97,7 @@ mod tests {
 
     #[test]
     fn volumes_are_read_as_hadoop_writes_them() {
-        let named = |list: &str| named_volumes(&[(VOLUMES_KEY.to_owned(), list.to_owned())].into_iter().collect());
+        let named = |list: &str| named_volumes(&[(VOLUMES.key.to_owned(), list.to_owned())].into_iter().collect());
         let list = "/a,\r\n  [SSD]file:///größe 2, [DISK] file:/c,relative,";
         assert_eq!(named(list).unwrap(), ["/a", "/größe 2", "/c", "relative"].map(PathBuf::from));
         assert_eq!(named(" ").unwrap(), [] as [PathBuf; 0]);

@@ -29,7 +29,7 @@ pub const TICKET_VARIABLE: &str = "HOWDAH_TASK_TICKET";
 /// The longest that a task can run. Hadoop's delegation tokens last as long.
 const TICKET_LIFETIME: Duration = Duration::from_hours(7 * 24);
 /// As long as a DataNode waits for a stalled client.
-pub const HTTP_SILENCE_DEFAULT: Duration = Duration::from_secs(480);
+const HTTP_SILENCE_DEFAULT: Duration = Duration::from_secs(480);
 
 /// What is known about the other end of a connection.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

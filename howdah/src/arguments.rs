@@ -4,18 +4,16 @@ use std::{
     ffi::OsString,
     net::{SocketAddr, ToSocketAddrs},
     path::PathBuf,
-    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, Parser};
+use clap::{Args, CommandFactory, Parser};
 use howdah_datanode::Advertised;
-use howdah_gate::{Gate, HTTP_SILENCE_DEFAULT, Openness};
+use howdah_gate::{Gate, Openness};
 use howdah_wire::settings::{GenericOptions, SECRET_FILE, Settings};
 
 use crate::{admin::Admin, client_settings, fsck::Fsck, hadoop_client::HadoopClient, report::Inquiry};
 
-const HTTP_IDLE_KEY: &str = "hadoop.http.idle_timeout.ms";
 /// In one process, where more would show nothing new.
 pub(crate) const NAMENODES_MAX: u16 = 7;
 
@@ -51,6 +49,8 @@ pub(crate) enum Command {
         /// Where to keep it
         file: PathBuf,
     },
+    /// Print a script that makes Tab complete commands and options
+    Completion { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -200,6 +200,12 @@ pub(crate) fn parse(arguments: Vec<OsString>) -> Command {
     Command::parse_from(std::iter::once("howdah".into()).chain(spelled))
 }
 
+pub(crate) fn completion(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "howdah", &mut script);
+    String::from_utf8(script).expect("it is made of the help's text")
+}
+
 /// Where `howdah up` keeps its cluster unless told otherwise.
 pub(crate) fn default_directory() -> Result<PathBuf> {
     user_directory("XDG_DATA_HOME", ".local/share")
@@ -215,8 +221,7 @@ pub(crate) fn user_directory(variable: &str, in_home: &str) -> Option<PathBuf> {
 impl Server {
     pub(crate) fn gate(&self) -> Result<Gate> {
         let settings = self.settings()?;
-        let silence_max = settings.duration(HTTP_IDLE_KEY, Duration::from_millis(1), HTTP_SILENCE_DEFAULT)?;
-        ensure!(!silence_max.is_zero(), settings.invalid(HTTP_IDLE_KEY, "a time above zero"));
+        let silence_max = crate::keys::HTTP_SILENCE_MAX.positive_duration(&settings)?;
         let names = self.host_name.iter().cloned().chain(self.advertised_host().map(str::to_owned));
         let gate = Gate::new(self.open_to_anyone.unwrap_or_default())
             .with_host_names(names)
@@ -230,8 +235,10 @@ impl Server {
 
     /// HADOOP_CONF_DIR plays no part: it usually names what an earlier start wrote.
     pub(crate) fn settings(&self) -> Result<Settings> {
-        let flags =
-            [(howdah_worker::TASK_USER, &self.task_user), (howdah_worker::HADOOP_CLASS_PATH, &self.hadoop_classpath)];
+        let flags = [
+            (howdah_worker::keys::TASK_USER.key, &self.task_user),
+            (howdah_worker::java_keys::HADOOP_CLASS_PATH.key, &self.hadoop_classpath),
+        ];
         self.overrides.apply(None, flags.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?))).collect())
     }
 }

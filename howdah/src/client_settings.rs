@@ -8,7 +8,10 @@ use std::{
 use howdah_namenode::Location;
 use howdah_wire::settings::{DEFAULT_FS, SECRET_FILE, Settings};
 
-use crate::ports::{Addresses, JOBS_ADDRESS_KEY, WEB_ADDRESS_KEY, advertised_name_of};
+use crate::{
+    keys::{JOBS_ADDRESS, WEB_ADDRESS},
+    ports::{Addresses, advertised_name_of},
+};
 
 pub(crate) const CORE_SITE: &str = "core-site.xml";
 
@@ -67,10 +70,10 @@ pub(crate) fn compose(
     let mut settings = server_settings.clone();
     settings.extend(DEFAULTS.into_iter().filter(|(key, _)| server_settings.raw(key).is_none()));
     settings.set(DEFAULT_FS, format!("hdfs://{}", name_of(addresses.rpc)));
-    for key in [WEB_ADDRESS_KEY, JOBS_WEB_ADDRESS_KEY, "mapreduce.jobhistory.webapp.address"] {
+    for key in [WEB_ADDRESS.key, JOBS_WEB_ADDRESS_KEY, "mapreduce.jobhistory.webapp.address"] {
         settings.set(key, name_of(addresses.web));
     }
-    settings.set(JOBS_ADDRESS_KEY, name_of(addresses.jobs));
+    settings.set(JOBS_ADDRESS.key, name_of(addresses.jobs));
     settings.set("mapreduce.jobhistory.address", name_of(addresses.jobs));
     // Hadoop's default would run jars in the client, past the scheduler.
     settings.set("mapreduce.framework.name", "yarn");
@@ -86,9 +89,9 @@ fn describe_failover(settings: &mut Settings, namenodes: &[Location]) {
     let suffixes = settings.point_at(&Vec::from_iter(namenodes.iter().map(|namenode| &namenode.address)));
     let ids: Vec<_> = (1..=suffixes.len()).map(|number| format!("rm{number}")).collect();
     for ((suffix, id), Location { address, web_address }) in suffixes.iter().zip(&ids).zip(namenodes) {
-        settings.set(format!("{JOBS_ADDRESS_KEY}.{id}"), address);
+        settings.set(format!("{}.{id}", JOBS_ADDRESS.key), address);
         if !web_address.is_empty() {
-            settings.set(format!("{WEB_ADDRESS_KEY}.{suffix}"), web_address);
+            settings.set(format!("{}.{suffix}", WEB_ADDRESS.key), web_address);
             settings.set(format!("{JOBS_WEB_ADDRESS_KEY}.{id}"), web_address);
         }
     }

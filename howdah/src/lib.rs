@@ -9,6 +9,9 @@ mod detach;
 mod down;
 mod fsck;
 mod hadoop_client;
+pub mod keys;
+#[cfg(test)]
+mod manual;
 mod ports;
 mod process;
 mod report;
@@ -32,6 +35,7 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
         Command::Up(up) => process::run_server(serve::up(up)),
         Command::Namenode(namenode) => process::run_server(serve::namenode(namenode)),
         Command::Datanode(datanode) => process::run_server(serve::datanode(datanode)),
+        Command::Completion { shell } => process::say(&arguments::completion(shell)),
         Command::Secret { file } => secret::run(&file),
         Command::HadoopClient(client) => hadoop_client::run(client),
         Command::Down(down) => down::run(down),

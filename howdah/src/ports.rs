@@ -8,10 +8,10 @@ use howdah_gate::listen;
 use howdah_wire::settings::Settings;
 use tokio::net::TcpListener;
 
-use crate::arguments::{Server, socket_address};
-
-pub(crate) const WEB_ADDRESS_KEY: &str = "dfs.namenode.http-address";
-pub(crate) const JOBS_ADDRESS_KEY: &str = "yarn.resourcemanager.address";
+use crate::{
+    arguments::{Server, socket_address},
+    keys::{DATANODE_WEB_ADDRESS, JOBS_ADDRESS, WEB_ADDRESS},
+};
 
 /// The ports that Hadoop's tutorials use.
 const RPC_PORT: u16 = 9000;
@@ -69,8 +69,8 @@ impl Ports {
         let chosen = |key, usual| -> Result<TcpListener> {
             Ok(listen(given_address(settings, key)?.unwrap_or(beside(server.port(usual))))?)
         };
-        let mut rpc = vec![listen(main)?, chosen(JOBS_ADDRESS_KEY, JOBS_PORT)?];
-        let mut web = vec![chosen(WEB_ADDRESS_KEY, WEB_PORT)?];
+        let mut rpc = vec![listen(main)?, chosen(JOBS_ADDRESS.key, JOBS_PORT)?];
+        let mut web = vec![chosen(WEB_ADDRESS.key, WEB_PORT)?];
         let addresses = Addresses { rpc: rpc[0].local_addr()?, jobs: rpc[1].local_addr()?, web: web[0].local_addr()? };
         let outside = outside_port.map(|port| listen(beside(port))).transpose()?;
         if !server.free_ports {
@@ -91,7 +91,7 @@ impl Ports {
 /// Several DataNodes may share a host, so one whose usual port is taken, or that has a free one for blocks, takes any.
 pub(crate) fn datanode_web_port(transfer: SocketAddr, settings: &Settings) -> Result<TcpListener> {
     let beside = |port| listen(SocketAddr::new(transfer.ip(), port));
-    Ok(match given_address(settings, "dfs.datanode.http.address")? {
+    Ok(match given_address(settings, DATANODE_WEB_ADDRESS.key)? {
         Some(given) => listen(given)?,
         None if transfer.port() == 0 => beside(0)?,
         None => beside(DATANODE_WEB_PORT).or_else(|_| beside(0))?,

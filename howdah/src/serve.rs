@@ -10,7 +10,8 @@ use howdah_wire::settings::DEFAULT_FS;
 use crate::{
     arguments::{Datanode, Namenode, Up, default_directory},
     client_settings, detach,
-    ports::{Ports, TRANSFER_PORT, WEB_ADDRESS_KEY},
+    keys::WEB_ADDRESS,
+    ports::{Ports, TRANSFER_PORT},
     process::{StopSignals, say},
     report::{count, flagged},
     roles::{Cluster, Master, Member},
@@ -65,9 +66,9 @@ pub(crate) async fn datanode(arguments: Datanode) -> Result<()> {
     let Datanode { dir, volumes, rack, namenode, advertise_outside, server } = arguments;
     let mut settings = server.settings()?;
     if !volumes.is_empty() {
-        settings.set(howdah_datanode::VOLUMES_KEY, volumes.join(","));
+        settings.set(howdah_datanode::keys::VOLUMES.key, volumes.join(","));
     }
-    rack.into_iter().for_each(|rack| settings.set(howdah_datanode::RACK_KEY, rack));
+    rack.into_iter().for_each(|rack| settings.set(howdah_datanode::keys::RACK.key, rack));
     let mut signals = StopSignals::listen()?;
     let listen = server.main_address(TRANSFER_PORT);
     let advertising = Advertising { inside: server.advertise.clone(), outside: advertise_outside };
@@ -85,7 +86,7 @@ pub(crate) fn directions(master: &Master) -> String {
         "\n  Files     {}\n  Web view  http://{}/\n  Stored in {}\n\n\
          Point dfs, mrjob and Hadoop's own commands at it with\n\n  export HADOOP_CONF_DIR={}\n\n",
         master.settings.get(DEFAULT_FS).unwrap_or_default(),
-        master.settings.get(WEB_ADDRESS_KEY).unwrap_or_default(),
+        master.settings.get(WEB_ADDRESS.key).unwrap_or_default(),
         master.dir.display(),
         quoted(&client_settings::directory(&master.dir))
     )

@@ -11,8 +11,6 @@ use std::{
 use howdah_wire::settings::Settings;
 use parking_lot::Mutex;
 
-/// The setting behind `--hadoop-classpath`.
-pub const HADOOP_CLASS_PATH: &str = "howdah.worker.hadoop-classpath";
 /// Each has jars, and more in `lib`.
 const PARTS: [&str; 4] = ["common", "hdfs", "yarn", "mapreduce"];
 const NEEDED_JARS: [&str; 4] =
@@ -44,7 +42,7 @@ pub(crate) struct Finder {
 
 impl Finder {
     pub(crate) fn new(settings: &Settings, default_home: Option<PathBuf>) -> Self {
-        let (class_path, home) = (settings.trimmed(HADOOP_CLASS_PATH), variable("HADOOP_HOME"));
+        let (class_path, home) = (settings.trimmed(crate::keys::HADOOP_CLASS_PATH.key), variable("HADOOP_HOME"));
         Self { class_path, home, default_home, last: Mutex::default() }
     }
 

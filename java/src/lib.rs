@@ -17,6 +17,7 @@ mod installation;
 mod job;
 mod jvm;
 mod key_order;
+pub mod keys;
 mod link;
 mod pool;
 mod recipe;
@@ -34,14 +35,10 @@ pub use files::Fetch;
 use howdah_gate::Gate;
 use howdah_mrjob::workplace::Account;
 use howdah_wire::settings::Settings;
-pub use installation::HADOOP_CLASS_PATH;
 pub use job::{Attempt, Job, Supervisor};
 
 use crate::{cache::Cache, installation::Finder, jvm::Home, pool::Pool};
 
-const IDLE_TIME: &str = "howdah.worker.java.idle-time";
-/// Long enough to read a job's output, change a line and run it again.
-const IDLE_TIME_DEFAULT: Duration = Duration::from_mins(10);
 /// Making a class archive takes a core for some seconds, which no job should have to share.
 const ARCHIVE_QUIET_TIME: Duration = Duration::from_secs(30);
 /// So that a JVM which has ended by itself is soon cleared away too.
@@ -81,7 +78,7 @@ impl Host {
             pool: Pool::new(cores),
             cache: Cache::default(),
             home: Home::new(directory, archives, directions, gate, account),
-            idle_time: settings.duration(IDLE_TIME, Duration::from_secs(1), IDLE_TIME_DEFAULT)?,
+            idle_time: keys::IDLE_TIME.duration(settings)?,
             sweeper: Once::new(),
         }))
     }

@@ -26,7 +26,7 @@ impl OutputDirectory {
     }
 
     /// What holds everything that `job` has written until it commits.
-    pub fn of_job(&self, job: JobId) -> Result<Location> {
+    pub(crate) fn of_job(&self, job: JobId) -> Result<Location> {
         self.0.child(TEMPORARY)?.child(&job.to_string())
     }
 

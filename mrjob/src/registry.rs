@@ -42,13 +42,17 @@ impl Programs {
     }
 
     /// Adds a job that [`Plan::named`](crate::Plan::named) finds.
-    pub fn with_named<J: Job>(mut self, name: &'static str) -> Self {
+    pub(crate) fn with_named<J: Job>(mut self, name: &'static str) -> Self {
         self.0.push(Entry { name, ..Entry::of::<J>() });
         self
     }
 
     /// Adds a job that works on whole tasks and plain bytes.
-    pub fn with_program(mut self, name: &'static str, build: fn(&Setup<'_>) -> Result<Box<dyn Program>>) -> Self {
+    pub(crate) fn with_program(
+        mut self,
+        name: &'static str,
+        build: fn(&Setup<'_>) -> Result<Box<dyn Program>>,
+    ) -> Self {
         self.0.push(Entry { name, job: None, packs_files: false, build });
         self
     }

@@ -17,6 +17,7 @@ mod core;
 mod cores;
 mod duties;
 mod ids;
+pub mod keys;
 mod options;
 mod packed;
 mod queue;

@@ -10,8 +10,8 @@ use howdah_wire::{
     settings::{Error, Settings},
 };
 
-const SCRIPT_KEY: &str = "net.topology.script.file.name";
-const TABLE_KEY: &str = "net.topology.table.file.name";
+use crate::keys::{TOPOLOGY_SCRIPT, TOPOLOGY_TABLE};
+
 const DEFAULT_RACK: &str = "/default-rack";
 /// Every located block carries its racks.
 const RACK_BYTES_MAX: usize = 255;
@@ -28,7 +28,10 @@ pub(crate) enum Topology {
 impl Topology {
     pub(crate) fn read(settings: &Settings) -> Result<Self, Error> {
         let file = |key| settings.parsed(key, "a file", |path| Some(PathBuf::from(path)).filter(|path| path.is_file()));
-        Ok(file(SCRIPT_KEY)?.map(Self::Script).or(file(TABLE_KEY)?.map(Self::Table)).unwrap_or(Self::Flat))
+        Ok(file(TOPOLOGY_SCRIPT.key)?
+            .map(Self::Script)
+            .or(file(TOPOLOGY_TABLE.key)?.map(Self::Table))
+            .unwrap_or(Self::Flat))
     }
 
     pub(crate) async fn rack_of(&self, node: &DatanodeId, own_word: &str) -> Arc<str> {

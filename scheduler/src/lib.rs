@@ -10,21 +10,20 @@ mod chores;
 mod committer;
 mod driver;
 mod intake;
+pub mod keys;
 mod local_output;
 mod paths;
 mod post;
 mod state;
 mod store;
 
-use std::{net::SocketAddr, time::Duration};
+use std::net::SocketAddr;
 
 use howdah_client::Client;
 use howdah_wire::settings::{self, Settings};
 
 pub use crate::post::Scheduler;
 use crate::{state::Timing, store::Retention};
-
-const WEEK_MS: u32 = 7 * 24 * 3_600 * 1_000;
 
 /// The scheduler's settings. They are read apart, so that a bad one is found before anything starts.
 #[derive(Clone, Copy)]
@@ -35,17 +34,14 @@ pub struct Options {
 
 impl Options {
     pub fn read(settings: &Settings) -> Result<Self, settings::Error> {
-        let milliseconds = |key, default_ms| {
-            let unit = Duration::from_millis(1);
-            settings.duration(key, unit, default_ms * unit).map(|duration| duration.as_millis() as u64)
-        };
+        let milliseconds = |setting: settings::Setting| setting.duration(settings).map(|time| time.as_millis() as u64);
         let timing = Timing {
-            worker_expiry_ms: milliseconds("yarn.nm.liveness-monitor.expiry-interval-ms", 10_000)?,
-            locality_wait_ms: milliseconds("howdah.scheduler.locality-wait", 2_000)?,
+            worker_expiry_ms: milliseconds(keys::WORKER_EXPIRY)?,
+            locality_wait_ms: milliseconds(keys::LOCALITY_WAIT)?,
         };
         let retention = Retention {
-            age_ms: milliseconds("mapreduce.jobhistory.max-age-ms", WEEK_MS)?,
-            job_count: settings.number("yarn.resourcemanager.max-completed-applications", 1_000)?,
+            age_ms: milliseconds(keys::HISTORY_AGE_MAX)?,
+            job_count: keys::HISTORY_JOBS_MAX.number(settings)?,
         };
         Ok(Self { timing, retention })
     }

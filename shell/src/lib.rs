@@ -1,7 +1,7 @@
 //! `dfs`: Hadoop's file system shell, with its flags, output and exit codes.
 //!
-//! A command line goes through three steps. [`arguments`] checks it against the command's row in [`commands`];
-//! [`shell`] turns operands into [`item::Item`]s; the command acts on their [`location::Location`]s, which hide whether
+//! A command line goes through three steps. `arguments` checks it against the command's row in `commands`;
+//! `shell` turns operands into `item::Item`s; the command acts on their `location::Location`s, which hide whether
 //! a path is in a cluster or on this machine. docs/shell.md lists the deliberate differences from Hadoop.
 
 mod arguments;

@@ -29,7 +29,7 @@ macro_rules! kinds {
                 }
             }
 
-            pub fn from_class(class: &str) -> Self {
+            pub(crate) fn from_class(class: &str) -> Self {
                 match class {
                     $($class => Self::$kind,)*
                     other => Self::Other(other.into()),

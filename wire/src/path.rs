@@ -8,9 +8,9 @@ use std::fmt;
 use crate::{Exception, Kind};
 
 /// Hadoop's limit on a path, in characters.
-pub const PATH_CHARACTERS_MAX: usize = 8_000;
+const PATH_CHARACTERS_MAX: usize = 8_000;
 /// Hadoop's limit on the names in a path.
-pub const PATH_DEPTH_MAX: usize = 1_000;
+const PATH_DEPTH_MAX: usize = 1_000;
 /// Hadoop's limit on one name.
 pub const NAME_BYTES_MAX: usize = 255;
 /// The tree that holds Howdah's own files. Nothing that is done to `/` touches it.

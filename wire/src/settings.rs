@@ -2,9 +2,11 @@
 //!
 //! Values are kept as written and `${variables}` are expanded on reading, so the order of definitions does not matter.
 //! A deprecated key and its successor are one setting. `final` protects a value from later files, but not from
-//! [`Settings::set`]. There are no built-in values: whoever reads a setting names its default.
+//! [`Settings::set`]. There are no built-in values: whoever reads a setting names its default, or declares it as a
+//! [`Setting`].
 
 mod credential;
+mod declared;
 mod deprecated;
 mod nameservice;
 mod options;
@@ -19,6 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use credential::{SECRET_FILE, SECRET_FILE_VARIABLE};
+pub use declared::Setting;
 pub use deprecated::former_names;
 pub use options::GenericOptions;
 pub use units::{parse_duration, parse_size};

@@ -7,6 +7,7 @@ mod account;
 mod attempt;
 mod java;
 mod jobs;
+pub mod keys;
 mod localize;
 mod session;
 mod shuffle;
@@ -24,7 +25,7 @@ pub use account::task_account;
 use anyhow::{Context, Result, ensure};
 use howdah_client::Client;
 use howdah_gate::{Audience, Gate};
-pub use howdah_java::HADOOP_CLASS_PATH;
+pub use howdah_java::keys as java_keys;
 pub use howdah_mrjob::workplace::{Account, serve_if_keeper};
 use howdah_mrjob::{
     engine::{MemoryBudget, Scratch},
@@ -36,13 +37,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{jobs::Jobs, session::Session, shuffle::Fetcher, turns::Turns};
 
-/// How many attempts to take at once. The number of cores suits, however many workers the process has: they take turns.
-const SLOTS: &str = "yarn.nodemanager.resource.cpu-vcores";
 const SLOTS_MAX: usize = 4_096;
-const LOCAL_DIRECTORY: &str = "yarn.nodemanager.local-dirs";
-
-/// The setting behind `--task-user`.
-pub const TASK_USER: &str = "howdah.worker.task-user";
 
 /// What a worker starts from. Its program must call [`serve_if_keeper`] before anything else.
 pub struct Config {
@@ -55,9 +50,9 @@ pub struct Config {
     pub client: Client,
     pub settings: Settings,
     pub gate: Gate,
-    /// From [`task_account`], for the name in [`TASK_USER`].
+    /// From [`task_account`], for the name in [`keys::TASK_USER`].
     pub account: Option<Account>,
-    /// Where to look for Hadoop's jars, if neither [`HADOOP_CLASS_PATH`] nor `HADOOP_HOME` is set.
+    /// Where to look for Hadoop's jars, if neither [`java_keys::HADOOP_CLASS_PATH`] nor `HADOOP_HOME` is set.
     pub default_hadoop_home: Option<PathBuf>,
 }
 
@@ -99,15 +94,16 @@ impl Worker {
     /// Needs a multi-thread Tokio runtime. Returns without waiting for the scheduler.
     pub fn start(config: Config) -> Result<Self> {
         let Config { dir, listen, datanode, client, settings, gate, account, default_hadoop_home } = config;
-        let slots = settings.number(SLOTS, std::thread::available_parallelism().map_or(1, usize::from))?;
-        ensure!(slots <= SLOTS_MAX, settings.invalid(SLOTS, format!("at most {SLOTS_MAX}")));
+        // The number of cores suits, however many workers the process has: they take turns.
+        let slots = settings.number(keys::SLOTS.key, std::thread::available_parallelism().map_or(1, usize::from))?;
+        ensure!(slots <= SLOTS_MAX, settings.invalid(keys::SLOTS.key, format!("at most {SLOTS_MAX}")));
         let memory_bytes = MemoryBudget::configured_bytes(&settings, slots)?;
         ensure!(
             account.is_none() || gate.ticket(client.user()).is_some(),
             "--task-user needs --secret-file, from which tasks get their tickets to the cluster's files"
         );
         let tasks_dir = tasks_directory(&dir, &datanode, &settings, account.as_ref())?;
-        let listener = howdah_gate::listen(SocketAddr::new(listen, settings.number("mapreduce.shuffle.port", 0)?))?;
+        let listener = howdah_gate::listen(SocketAddr::new(listen, keys::SHUFFLE_PORT.number(&settings)?))?;
         let shuffle_address = advertised(listener.local_addr()?, &datanode);
         let scheduler = rpc::Client::new(client.rpc().route().clone(), client.user()).proving(gate.credential());
         let id = uuid::Uuid::new_v4().as_u64_pair().0;
@@ -168,27 +164,24 @@ fn advertised(bound: SocketAddr, datanode: &DatanodeId) -> String {
 /// Clears away what an earlier start left. An account for tasks cannot enter the DataNode's directory, so then they
 /// work elsewhere.
 fn tasks_directory(dir: &Path, node: &DatanodeId, settings: &Settings, account: Option<&Account>) -> Result<PathBuf> {
-    let elsewhere = settings.trimmed(LOCAL_DIRECTORY).or(account.map(|_| "/var/tmp".into()));
+    let key = keys::LOCAL_DIRECTORY.key;
+    let elsewhere = settings.trimmed(key).or(account.map(|_| "/var/tmp".into()));
     let Some(parent) = elsewhere else {
         let directory = std::path::absolute(dir.join("tasks"))?;
         // The keepers of a killed worker may be at it too.
         let _ = remove_tree(&directory);
         return Ok(directory);
     };
-    ensure!(!parent.contains(','), settings.invalid(LOCAL_DIRECTORY, "one directory"));
+    ensure!(!parent.contains(','), settings.invalid(key, "one directory"));
     let directory = std::path::absolute(parent)?.join(format!("howdah-tasks-{}", node.uuid));
     // Others may write in the parent, so only a directory that is made here and now is trusted.
     let made = remove_tree(&directory).or_else(|_| remove_tree(&directory)).and_then(|()| fs::create_dir(&directory));
     let mode = if account.is_some() { 0o711 } else { 0o700 };
     made.and_then(|()| fs::set_permissions(&directory, Permissions::from_mode(mode)))
-        .with_context(|| format!("cannot make {directory:?} for tasks; name another place with {LOCAL_DIRECTORY}"))?;
+        .with_context(|| format!("cannot make {directory:?} for tasks; name another place with {key}"))?;
     if let Some(account) = account {
         let is_reachable = account::can_reach(account, &directory)?;
-        ensure!(
-            is_reachable,
-            "{:?} cannot reach {directory:?}; name another place with {LOCAL_DIRECTORY}",
-            account.name
-        );
+        ensure!(is_reachable, "{:?} cannot reach {directory:?}; name another place with {key}", account.name);
     }
     Ok(directory)
 }

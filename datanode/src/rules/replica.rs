@@ -117,7 +117,7 @@ impl Recovery {
     }
 
     /// For a writer that has nothing in flight: one that appends, or repeats a close.
-    pub fn at_rest(self) -> Self {
+    pub(crate) fn at_rest(self) -> Self {
         Self { sent_bytes: self.acknowledged_bytes, ..self }
     }
 

@@ -129,6 +129,6 @@ fn member_name(number: u16) -> String {
 fn with_own_volumes(settings: &Settings, volumes: &[PathBuf], number: u16) -> Settings {
     let own: Vec<_> = volumes.iter().map(|volume| volume.join(member_name(number)).display().to_string()).collect();
     let mut settings = settings.clone();
-    settings.set(howdah_datanode::VOLUMES_KEY, own.join(","));
+    settings.set(howdah_datanode::keys::VOLUMES.key, own.join(","));
     settings
 }

@@ -68,5 +68,8 @@ impl Member {
 fn task_account(dir: &Path, settings: &Settings) -> Result<Option<Account>> {
     let mut private = howdah_datanode::named_volumes(settings)?;
     private.extend([dir.to_owned()].into_iter().chain(settings.secret_file()));
-    settings.trimmed(howdah_worker::TASK_USER).map(|name| howdah_worker::task_account(&name, &private)).transpose()
+    settings
+        .trimmed(howdah_worker::keys::TASK_USER.key)
+        .map(|name| howdah_worker::task_account(&name, &private))
+        .transpose()
 }

@@ -1,5 +1,6 @@
 //! The `mrjob` command: its arguments, its help and its exit codes.
 
+mod completion;
 mod control;
 mod follow;
 mod json;
@@ -41,6 +42,8 @@ Job control, each with --json:
   status JOB [--wait]         Shows a job's progress, counters and attempts, after its end with --wait
   logs JOB|TASK|ATTEMPT       Prints what tasks wrote to their standard error
   kill JOB                    Ends a job and removes what it wrote
+
+`mrjob completion bash|fish|zsh` prints a script that makes Tab complete commands and options.
 
 IN is a file, a directory, a quoted glob, or several of them with commas between.
 Names that start with _ or . are skipped.
@@ -222,6 +225,7 @@ fn execute(mut words: Vec<OsString>) -> Result<()> {
     match name.as_str() {
         "-h" | "-help" | "--help" | "help" => return Ok(io::stdout().write_all(help().as_bytes())?),
         "-V" | "-version" | "--version" => return Ok(writeln!(io::stdout(), "mrjob {}", env!("CARGO_PKG_VERSION"))?),
+        completion::NAME => return Ok(io::stdout().write_all(completion::script(&words).map_err(Usage)?.as_bytes())?),
         name if job.is_some() || Control::NAMES.contains(&name) => {}
         option if option.starts_with('-') => bail!(Usage(anyhow!("The command comes first, and {option:?} after it"))),
         name => bail!(Usage(anyhow!("There is no job called {name:?}"))),

@@ -33,7 +33,7 @@ pub use repeats::Repeats;
 pub(crate) use run::locate_record;
 pub use run::{Run, read_runs, write_record, write_runs};
 pub(crate) use scratch::Share;
-pub use scratch::{MemoryBudget, Scratch};
+pub use scratch::{MEMORY_KEY, MemoryBudget, Scratch};
 pub(crate) use slices::Slice;
 pub use sorter::{Combined, Sorter};
 pub(crate) use sorter::{RECORD_OVERHEAD_BYTES, SorterPlan};

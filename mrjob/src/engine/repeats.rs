@@ -26,7 +26,7 @@ impl Repeats {
     }
 
     /// If so, nothing is held, and nothing more will be.
-    pub fn has_given_up(&self) -> bool {
+    pub(crate) fn has_given_up(&self) -> bool {
         self.has_given_up
     }
 

@@ -21,7 +21,8 @@ use rustix::{
     io::{pread, retry_on_intr},
 };
 
-const MEMORY: &str = "howdah.worker.memory";
+/// The setting of a [`MemoryBudget`].
+pub const MEMORY_KEY: &str = "howdah.worker.memory";
 /// Enough for Hadoop's usual sort buffer, and as much again for runs.
 const MEMORY_PER_SLOT_DEFAULT_BYTES: u64 = 256 << 20;
 /// Below this a merge cannot hold a frame of two runs and its output.
@@ -56,7 +57,7 @@ impl Drop for Share {
 impl MemoryBudget {
     /// What `settings` give a worker that runs so many tasks at once.
     pub fn configured_bytes(settings: &Settings, slots: usize) -> anyhow::Result<u64> {
-        Ok(settings.size(MEMORY, slots as u64 * MEMORY_PER_SLOT_DEFAULT_BYTES)?)
+        Ok(settings.size(MEMORY_KEY, slots as u64 * MEMORY_PER_SLOT_DEFAULT_BYTES)?)
     }
 
     pub fn new(bytes: usize, slots: usize) -> Self {

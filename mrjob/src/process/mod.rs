@@ -13,7 +13,7 @@ use anyhow::{Result, ensure};
 use howdah_wire::proto::worker::{AttemptId, EndedAttempt, Failure};
 pub use pool::Pool;
 use prost::Message;
-pub use serve::serve_if_task;
+pub(crate) use serve::serve_if_task;
 
 use crate::{Counters, engine};
 

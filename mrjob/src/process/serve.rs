@@ -32,7 +32,7 @@ use crate::{
 const REPORT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Runs tasks if a worker has started this program to do so, and then returns its exit code.
-pub fn serve_if_task(programs: &Programs) -> Option<ExitCode> {
+pub(crate) fn serve_if_task(programs: &Programs) -> Option<ExitCode> {
     std::env::args_os().nth(1).filter(|argument| argument == TASK_ARGUMENT)?;
     Some(serve(programs).map_or_else(
         |error| {

@@ -35,7 +35,7 @@ impl<'a> Shuffled<'a> {
     }
 
     /// Calls `reduce` for ranges of keys, on all the task's cores, and joins what it writes in the order of the keys.
-    pub fn in_parallel(
+    pub(crate) fn in_parallel(
         self,
         out: &mut Output<'_>,
         reduce: impl Fn(Records<'_>, &mut Output<'_>) -> Result<()> + Sync,

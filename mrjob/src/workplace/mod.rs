@@ -31,8 +31,9 @@ pub use log::{LOG_BYTES_MAX, TaskLog};
 use parking_lot::Mutex;
 use process::Switch;
 pub use process::{Account, Launcher, TEMPORARY, TaskProcess, inherited_variables};
+pub(crate) use side_files::localize_here;
 pub(crate) use side_files::{Origin, SideFile};
-pub use side_files::{archive_packing, install, localize_here, unpack_job_jar};
+pub use side_files::{archive_packing, install, unpack_job_jar};
 
 use crate::{engine::Control, task::Host};
 

@@ -1,6 +1,6 @@
 //! The one way in which a task's process is started, and ended.
 //!
-//! On a cluster it runs under a [`keeper`](super::keeper), with a process group of its own and none of the server's
+//! On a cluster it runs under a [`keeper`], with a process group of its own and none of the server's
 //! environment but the names in [`INHERITED`].
 
 use std::{
@@ -97,7 +97,7 @@ impl Switch {
 impl TaskProcess {
     /// Starts `command` as it is, on three pipes and without a keeper, so a child that leaves its process group
     /// survives. This is for local runs, and for a process that has a keeper itself.
-    pub fn spawn_plain(mut command: Command) -> io::Result<Self> {
+    pub(crate) fn spawn_plain(mut command: Command) -> io::Result<Self> {
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Ok(Self::new(command.spawn()?, Signal::KILL))
     }

@@ -143,7 +143,7 @@ fn unpack(file: File, packing: Packing, target: &Path, wanted: &dyn Fn(&Path) ->
 }
 
 /// Puts a job's side files into `directory`, for a run without a cluster.
-pub fn localize_here(settings: &Settings, directory: &Path) -> Result<()> {
+pub(crate) fn localize_here(settings: &Settings, directory: &Path) -> Result<()> {
     for SideFile { name, packing, origin } in SideFile::all(settings)? {
         let Origin::Local(path) = origin else {
             bail!("The side file {name:?} is in a cluster, and this run is local")

@@ -17,6 +17,7 @@ pub(crate) use line::{Entry, Permissions, Subject};
 use parking_lot::{Condvar, Mutex};
 
 use self::{files::Files, line::Lines};
+use crate::keys::{AUDIT_DIRECTORY, AUDIT_LEVEL, AUDIT_SIZE};
 
 /// About 100,000 entries: most of a second of the fastest stream of changes.
 const QUEUED_BYTES_MAX: usize = 16 << 20;
@@ -51,16 +52,16 @@ struct Queue {
 impl AuditLog {
     /// Touches no file until there is an entry.
     pub(crate) fn new(settings: &Settings, namenode_directory: &Path) -> Result<Self, Error> {
-        let level = settings.parsed("howdah.audit.level", "`changes`, `all` or `off`", |text| match text {
+        let level = AUDIT_LEVEL.parsed(settings, "`changes`, `all` or `off`", |text| match text {
             "off" => Some(Level::Off),
             "changes" => Some(Level::Changes),
             "all" => Some(Level::All),
             _ => None,
         })?;
         Ok(Self {
-            level: level.unwrap_or(Level::Changes),
-            directory: namenode_directory.join(settings.trimmed("howdah.audit.directory").unwrap_or("audit".into())),
-            bytes_max: settings.size("howdah.audit.size", 256 << 20)?,
+            level,
+            directory: namenode_directory.join(AUDIT_DIRECTORY.text(settings)),
+            bytes_max: AUDIT_SIZE.size(settings)?,
             queue: Mutex::default(),
             changed: Condvar::new(),
             dropped: AtomicU64::new(0),

@@ -19,7 +19,7 @@ use crate::{
     cluster::{Arrival, Wish},
     core::{Core, HOLD_TIME_MAX},
     ids::{BlockLength, BlockVersion, InodeId, NodeId},
-    options::{BLOCK_BYTES_MIN_KEY, BLOCKS_PER_FILE_MAX_KEY},
+    keys::{BLOCK_SIZE_MIN, BLOCKS_PER_FILE_MAX},
     state::{
         Claimant, Create, Layout, Operation, Outcome, State, User, Writer,
         policy::{Policy, UNSET},
@@ -50,8 +50,9 @@ fn create_operation(core: &Core, request: CreateRequest, caller: &Caller) -> Res
     }
     if block_size.cast_signed() < options.block_bytes_min.max(1).cast_signed() {
         return Err(Kind::Io.because(format!(
-            "Specified block size {} is less than configured minimum value {BLOCK_BYTES_MIN_KEY}={}",
+            "Specified block size {} is less than configured minimum value {}={}",
             block_size.cast_signed(),
+            BLOCK_SIZE_MIN.key,
             options.block_bytes_min
         )));
     }
@@ -116,7 +117,8 @@ fn next_pipeline(
     let limit = core.options.blocks_per_file_max;
     if state.blocks_of(file).len() >= limit {
         return Err(Kind::Io.because(format!(
-            "{path} has reached the limit on maximum number of blocks ({BLOCKS_PER_FILE_MAX_KEY}={limit}); use larger blocks"
+            "{path} has reached the limit on maximum number of blocks ({}={limit}); use larger blocks",
+            BLOCKS_PER_FILE_MAX.key
         )));
     }
     match cluster.arrival(&state, file, previous, waited) {

@@ -35,13 +35,8 @@ impl Change<'_> {
 
         for (id, mode) in [(InodeId::SYSTEM_ROOT, 0o700), (InodeId::ROOT, 0o755)] {
             let profile = self.state.tree.profiles.intern(Profile::plain(&self.user.name, supergroup, mode));
-            let root = Inode {
-                parent: id,
-                profile,
-                modified_ms: self.now_ms,
-                accessed_ms: 0,
-                content: Content::Directory.into(),
-            };
+            let root =
+                Inode { parent: id, profile, modified_ms: self.now_ms, accessed_ms: 0, content: Content::Directory };
             self.state.tree.insert(id, "", root, Totals::EMPTY_DIRECTORY);
         }
         self.add_inode(InodeId::ROOT, "tmp", 0o1777.into(), None);
