@@ -16,6 +16,7 @@ mod interchange;
 mod java_host;
 mod jobs;
 mod life_cycle;
+mod manual;
 mod namenode;
 mod namespace;
 mod operating;

@@ -6,4 +6,5 @@ mod addresses;
 mod chaos;
 mod compose;
 mod java;
+mod manual;
 mod secret;

@@ -1,4 +1,4 @@
-//! The way from Apache HDFS to Howdah, as docs/java-jobs.md gives it: DistCp, again and again, on Howdah's workers.
+//! The way from Apache HDFS to Howdah, as docs/migrating.md gives it: DistCp, again and again, on Howdah's workers.
 
 use howdah_integration::{ApacheCluster, Cluster, HARD_NAMES, Site, assert_same_bytes, block_on, seeded_bytes, tools};
 
