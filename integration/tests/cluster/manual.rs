@@ -11,6 +11,11 @@ pub(crate) fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
     page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').expect("a block has lines"))
 }
 
+/// A `PATH` on which a page's commands find the three programs.
+pub(crate) fn path_with_programs() -> String {
+    format!("{}:{}", program_path("howdah").parent().unwrap().display(), env::var("PATH").unwrap())
+}
+
 fn example(language: &str) -> &'static str {
     let mut all = blocks(include_str!("../../../docs/test-suites.md")).filter(|block| block.0 == language);
     let (Some((_, text)), None) = (all.next(), all.next()) else { panic!("expected one example in {language}") };
@@ -21,8 +26,7 @@ fn example(language: &str) -> &'static str {
 fn run_beside(language: &str, file: &str, command: Command) -> String {
     let dir = TempDir::new().unwrap();
     fs::write(dir.path().join(file), example(language)).unwrap();
-    let path = format!("{}:{}", program_path("howdah").parent().unwrap().display(), env::var("PATH").unwrap());
-    command.current_dir(&dir).env("PATH", path).env("TMPDIR", dir.path()).succeeds().text().to_owned()
+    command.current_dir(&dir).env("PATH", path_with_programs()).env("TMPDIR", dir.path()).succeeds().text().to_owned()
 }
 
 #[test]

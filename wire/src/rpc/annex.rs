@@ -3,11 +3,7 @@
 //! A thousand nodes may all call at once, and a client that shared their threads would wait behind every one. A few
 //! nodes cannot do that, and stay where their calls wake no further thread.
 
-use std::{
-    io,
-    sync::{Arc, LazyLock},
-    thread,
-};
+use std::{io, sync::LazyLock, thread};
 
 use tokio::runtime::{Builder, Runtime};
 use tokio_util::task::AbortOnDropHandle;
@@ -19,21 +15,6 @@ static ANNEX: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
     let threads = thread::available_parallelism().map_or(1, usize::from).div_ceil(4);
     Builder::new_multi_thread().worker_threads(threads).thread_name(THREAD_NAME).enable_all().build()
 });
-
-/// Counts the nodes' connections that share the clients' threads.
-#[derive(Default)]
-pub(super) struct Places(Arc<()>);
-
-/// Is given back when it is dropped.
-pub(super) struct Place {
-    _counted: Arc<()>,
-}
-
-impl Places {
-    pub(super) fn take(&self) -> Option<Place> {
-        (Arc::strong_count(&self.0) <= NODES_AMONG_CLIENTS_MAX).then(|| Place { _counted: Arc::clone(&self.0) })
-    }
-}
 
 /// Runs `connection` in the annex, until it ends or this future is dropped.
 pub(super) async fn run(connection: impl Future<Output = io::Result<()>> + Send + 'static) -> io::Result<()> {

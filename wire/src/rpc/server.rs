@@ -16,13 +16,13 @@ use prost::Message;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
+    sync::{OwnedSemaphorePermit, Semaphore},
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Method,
-    annex::{self, Place, Places},
+    Method, annex,
     call::{self, Call, CallId, Caller, Session},
     frame::{self, Inbox},
     outbox::Outbox,
@@ -74,19 +74,19 @@ impl Router {
 
     /// The service of a protocol, for one that stands in for it.
     pub fn service(&self, protocol: &str) -> Option<Arc<dyn Service>> {
-        self.0.iter().find(|(name, ..)| *name == protocol).map(|(.., service)| Arc::clone(service))
+        self.find(protocol).map(|(_, service)| Arc::clone(service))
     }
 
-    fn audience(&self, protocol: &str) -> Option<Audience> {
-        self.0.iter().find(|(name, ..)| *name == protocol).map(|&(_, audience, _)| audience)
+    fn find(&self, protocol: &str) -> Option<(Audience, &Arc<dyn Service>)> {
+        self.0.iter().find(|(name, ..)| *name == protocol).map(|(_, audience, service)| (*audience, service))
     }
 
     fn route(&self, protocol: &str, gate: &Gate, lacks_secret: bool, call: Call<'_>) {
-        let Some((_, audience, service)) = self.0.iter().find(|(name, ..)| *name == protocol) else {
+        let Some((audience, service)) = self.find(protocol) else {
             return call.refuse(Kind::NoSuchProtocol.because(format!("This port does not serve {protocol:?}")));
         };
-        match gate.admit(call.caller().trust, *audience) {
-            Ok(()) if lacks_secret && *audience == Audience::Nodes => call.refuse(
+        match gate.admit(call.caller().trust, audience) {
+            Ok(()) if lacks_secret && audience == Audience::Nodes => call.refuse(
                 Kind::AccessControl.because("This cluster has a secret; start every node with its --secret-file"),
             ),
             Ok(()) => Arc::clone(service).call(call),
@@ -97,7 +97,8 @@ impl Router {
 
 /// Serves until `stop` is cancelled, which also ends every connection.
 pub async fn serve(listener: TcpListener, router: Router, gate: Gate, stop: CancellationToken) {
-    let (router, rules, places) = (Arc::new(router), gate.clone(), Arc::<Places>::default());
+    let (router, rules) = (Arc::new(router), gate.clone());
+    let places = Arc::new(Semaphore::new(annex::NODES_AMONG_CLIENTS_MAX));
     let attend = move |Visit { stream, peer, trust, task_user, lacks_secret, seat }| {
         let (router, gate) = (Arc::clone(&router), rules.clone());
         Connection {
@@ -129,7 +130,8 @@ struct Connection {
     seat: Seat,
     router: Arc<Router>,
     gate: Gate,
-    places: Arc<Places>,
+    /// For the nodes' connections that share the clients' threads.
+    places: Arc<Semaphore>,
     lodging: Lodging,
     outbox: Arc<Outbox>,
     /// Set once the client has sent its context.
@@ -140,7 +142,7 @@ struct Connection {
 
 /// Which threads serve a connection.
 enum Lodging {
-    AmongClients { _place: Option<Place> },
+    AmongClients { _place: Option<OwnedSemaphorePermit> },
     Moving,
     Annex,
 }
@@ -256,11 +258,11 @@ impl Connection {
             (frame::SASL_ID, None) => call::send(&self.outbox, frame::SASL_ID, Ok(Sasl { step: Step::Success.into() })),
             (frame::CONTEXT_ID, None) => {
                 let context = ConnectionContext::decode_length_delimited(frame).map_err(malformed)?;
-                let is_for_nodes = self.router.audience(context.protocol()) == Some(Audience::Nodes);
+                let is_for_nodes = matches!(self.router.find(context.protocol()), Some((Audience::Nodes, _)));
                 let session = self.open_session(context)?;
                 if is_for_nodes && session.caller.trust.is_insider() && !session.is_peer {
                     let among_clients = |place| Lodging::AmongClients { _place: Some(place) };
-                    self.lodging = self.places.take().map_or(Lodging::Moving, among_clients);
+                    self.lodging = Arc::clone(&self.places).try_acquire_owned().map_or(Lodging::Moving, among_clients);
                 }
                 self.session = Some(Arc::new(session));
             }
